@@ -1,0 +1,45 @@
+"""A run of log rows as arrays: all that the statistics ever see of a log."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from wouldbe.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole clusters, each in one piece; within them whole episodes or slates, in step order.
+
+    A field is None where the config does not map its column. Tables are rows by actions.
+    """
+
+    place: Ints  # the row's index in the whole log; `Log.locate` turns it into file and row
+    draw: Floats  # in [0, 1): a seeded, stable hash of the cluster, else unit, else id, else place
+    action: NDArray[Any]  # index into `Log.actions`; the number itself for a continuous action
+    outcomes: dict[str, Floats]  # by the names in `Config.outcomes`, before costs
+    features: pd.DataFrame  # float64 with NaN for gaps, or categorical with the log's categories
+    propensity: Floats | None = None  # from `propensity`, else `logging_probs`, else `density`
+    marginal_propensity: Floats | None = None
+    logging: Floats | None = None  # table
+    eligible: Bools | None = None  # table
+    predictions: Floats | None = None  # table
+    truth: Floats | None = None  # table
+    weight: Floats | None = None
+    time: NDArray[np.datetime64] | None = None  # UTC
+    cluster: Ints | None = None  # 0, 1, … in this chunk; the unit where none is declared
+    unit: Ints | None = None  # 0, 1, … in this chunk: the episode or slate
+    step: Ints | None = None  # from 0 in each unit: the step or position
+    truncated: Bools | None = None  # true on every row of an episode that the log's end cut off
+    segments: dict[str, pd.Categorical] = field(default_factory=dict)  # gaps are a category
+    # By policy. `sql` and `column`: a categorical of labels (numbers for a continuous action);
+    # `probs`: a table; `prob`: one number a row.
+    choices: dict[str, Any] = field(default_factory=dict)
+    marginal_choices: dict[str, Floats] = field(default_factory=dict)  # `marginal_prob`
+    frame: pd.DataFrame | None = None  # the user's own columns, only if a policy is code
+
+    def __len__(self) -> int:
+        return len(self.place)

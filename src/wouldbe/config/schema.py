@@ -1,0 +1,169 @@
+"""The question a config asks: which columns, metrics and policies."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from wouldbe.config.base import Section, Text
+from wouldbe.config.catalogue import CatalogueSettings
+from wouldbe.config.operations import OperationSettings
+from wouldbe.config.sources import SourceSettings
+
+LOGGER = "logging"
+POLICY_FORMS = (
+    *("uniform", "logging", "always", "sql", "column"),
+    *("probs", "prob", "python", "learn", "mlflow"),
+)
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Columns(Section):
+    """Each is a column's name or, where no column has that name, a SQL expression."""
+
+    action: Text
+    """What the logger did."""
+    propensity: Text | None = None
+    """The probability with which it did so."""
+    logging_probs: Text | None = None
+    """The whole logging distribution, a column per action, such as "p_{action}"."""
+    features: list[Text] = []
+    """Known before the decision; numeric or text, gaps allowed."""
+    predictions: Text | None = None
+    """Your own out-of-fold predictions of the primary metric, such as "q_{action}"."""
+    truth: Text | None = None
+    """For simulated logs: the primary metric's true means, such as "true_{action}"."""
+    id: Text | None = None
+    """Names a decision. Exact repeats are dropped and counted."""
+    time: Text | None = None
+    episode: Text | None = None
+    step: Text | None = None
+    truncated: Text | None = None
+    """True for an episode that the end of the log cut off."""
+    cluster: Text | None = None
+    """Rows that share it are not independent: a user, an account."""
+    weight: Text | None = None
+    """For sampled logs: how many decisions the row stands for."""
+    eligible: Text | None = None
+    """Actions allowed on the row, such as "can_{action}"."""
+    slate: Text | None = None
+    position: Text | None = None
+    marginal_propensity: Text | None = None
+    """The probability of that item at that position, whatever stands above it."""
+    density: Text | None = None
+    """In place of `propensity`, for a continuous action."""
+
+
+class Metric(Section):
+    column: Text
+    per: Text | None = None
+    """A denominator, for a ratio such as revenue per order."""
+    goal: Literal["max", "min"] = "max"
+    bounds: tuple[float, float] | None = None
+    """The least and the most that one row can hold."""
+    guardrail: NonNegativeFloat | None = None
+    """The metric may worsen by no more than this."""
+    cost: dict[Text, float] = {}
+    """What each action costs, in the metric's units. Values and gains are net of it."""
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.goal == "max" else -1
+
+
+class Policy(Section):
+    """One form; `epsilon` mixes it with the uniform policy."""
+
+    uniform: Literal[True] | None = None
+    logging: Literal[True] | None = None
+    always: Text | None = None
+    sql: Text | None = None
+    column: Text | None = None
+    probs: Text | None = None
+    prob: Text | None = None
+    python: str | None = None
+    learn: Literal["greedy"] | None = None
+    mlflow: str | None = None
+    epsilon: Share = 0.0
+    file: str | None = None
+    """A file of the policy's own, joined by id, that holds its `column`, `probs` or `prob`."""
+    marginal_prob: Text | None = None
+    """For slates: its probability of the logged item at that position."""
+    trained_until: datetime | None = None
+    """It learned from rows up to this time, so it is judged on later ones alone."""
+
+    @property
+    def form(self) -> str:
+        return next(form for form in POLICY_FORMS if getattr(self, form) is not None)
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        given = [form for form in POLICY_FORMS if getattr(self, form) is not None]
+        if len(given) != 1:
+            found = " and ".join(given) or "none"
+            raise ValueError(f"give exactly one of {', '.join(POLICY_FORMS)}; found {found}")
+        return self
+
+
+class Decision(Section):
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+    min_gain: float = 0.0
+    """The improvement in the primary metric that a launch must show, whatever its goal."""
+
+
+class ModelSettings(Section):
+    """Your own scikit-learn estimators: "file.py:name", "module:name" or the object itself."""
+
+    reward: Any = None
+    propensity: Any = None
+    folds: int = Field(3, ge=2, le=20)
+
+
+class Config(SourceSettings, OperationSettings, CatalogueSettings):
+    actions: list[Text] | None = None
+    """By default, those in the log."""
+    propensities: Literal["logged", "estimated"] = "logged"
+    columns: Columns
+    gamma: float = Field(1.0, gt=0, le=1)
+    markov: bool = False
+    """True if the features are an episode's whole state."""
+    metrics: dict[Text, Metric] = Field(min_length=1)
+    """The first is primary."""
+    policies: dict[Text, Policy] = Field(min_length=1)
+    baseline: Text = LOGGER
+    estimators: Literal["all"] | list[str] = "all"
+    clip: PositiveFloat = 12.0
+    thresholds: dict[str, NonNegativeFloat] = {}
+    """By estimator; otherwise tuned."""
+    segments: list[Text] = []
+    capacity: dict[Text, Share] = {}
+    """The largest share of decisions that an action may take."""
+    decision: Decision = Decision()
+    models: ModelSettings = ModelSettings()
+    seed: int = Field(0, ge=0, lt=2**32)
+    folder: SkipJsonSchema[Path] = Field(default_factory=Path.cwd, exclude=True)
+    """Where relative paths start. The loader sets it."""
+
+    @property
+    def kind(self) -> Literal["bandit", "episodes", "slates", "continuous"]:
+        if self.columns.episode:
+            return "episodes"
+        if self.columns.slate:
+            return "slates"
+        return "continuous" if self.columns.density else "bandit"
+
+    @property
+    def primary(self) -> str:
+        return next(iter(self.metrics))
+
+    @property
+    def outcomes(self) -> dict[str, str]:
+        """Every column to be estimated, by name: each metric and each ratio's denominator."""
+        columns = {name: metric.column for name, metric in self.metrics.items()}
+        return columns | {denominator(name): m.per for name, m in self.metrics.items() if m.per}
+
+
+def denominator(metric: str) -> str:
+    return f"{metric} (denominator)"

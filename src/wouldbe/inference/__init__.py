@@ -1,0 +1,1 @@
+"""From per-row terms to estimates and intervals. NumPy and SciPy only."""

@@ -1,0 +1,213 @@
+"""The one result that the terminal, the report and MLflow all render."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _plain(value: Any) -> Any:
+    """NumPy scalars become Python's, and what is not finite becomes null."""
+    value = value.item() if hasattr(value, "item") else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+Number = Annotated[float | None, BeforeValidator(_plain)]
+Cell = Annotated[bool | int | float | str | None, BeforeValidator(_plain)]
+Verdict = Literal["launch", "pilot", "revise", "reject"]
+
+
+class Estimate(BaseModel):
+    """`se` is the plain sandwich standard error. `reason` explains any null."""
+
+    estimate: Number = None
+    se: Number = None
+    low: Number = None
+    high: Number = None
+    reason: str | None = None
+
+
+class Check(BaseModel):
+    name: str
+    status: Literal["pass", "warn", "fail", "skipped"]
+    message: str
+    blocks_launch: bool = False  # a warning that caps verdicts at `pilot`
+    policy: str | None = None  # the one policy it concerns, if not all
+
+
+class Reason(BaseModel):
+    code: str
+    message: str
+
+
+class Chart(BaseModel):
+    """How to draw a table: columns `y` against column `x`."""
+
+    kind: Literal["lines", "bars", "points"]
+    x: str
+    y: list[str]
+    log_x: bool = False
+    log_y: bool = False
+
+
+class Table(BaseModel):
+    title: str
+    note: str  # what it shows and how to read it
+    section: Literal["data", "propensities", "estimators", "support", "sensitivity", "history"]
+    rows: list[dict[str, Cell]]
+    chart: Chart | None = None
+
+
+class Diagnostics(BaseModel):
+    """Of the importance weights: one for each decision, episode or slate."""
+
+    ess: Number
+    ess_fraction: Number
+    mean_weight: Number
+    max_weight: Number
+    top_weight_share: Number
+    zero_weight_share: Number
+    unsupported_mass: Number
+    risk: Literal["low", "moderate", "elevated", "high"]
+    share_above_10: Number = None
+    matched_share: Number = None  # null for a stochastic policy
+    effective_events: Number = None  # null unless the primary metric is mostly one value
+    top_weight_at: str | None = None
+
+
+class SegmentResult(BaseModel):
+    column: str
+    value: str
+    rows: int
+    ess: Number
+    unsupported_mass: Number
+    gain: Estimate
+    harmed: bool  # shown worse, allowing for the number of segments
+
+
+class MetricResult(BaseModel):
+    estimator: str
+    value: Estimate
+    gain: Estimate
+    relative_gain: Estimate  # a fraction of the baseline's size
+    estimates: dict[str, Estimate]
+    thresholds: dict[str, Number] = {}  # of the tuned estimators
+    guardrail: Literal["held", "broken", "unclear"] | None = None
+    fallback_value: Estimate | None = None  # deferring to the logger where support is missing
+    fallback_gain: Estimate | None = None
+    true_value: Number = None  # simulated logs only
+    true_gain: Number = None
+
+
+class PilotPlan(BaseModel):
+    """Give the candidate `share` of traffic and the baseline the rest, for `decisions` in all."""
+
+    share: float
+    decisions: int
+    days: Number
+    detectable_gain: float
+    power: float
+
+
+class PolicyResult(BaseModel):
+    verdict: Verdict
+    reasons: list[Reason]
+    next_step: str
+    definition: str
+    rows: int  # those it was judged on
+    diagnostics: Diagnostics
+    metrics: dict[str, MetricResult]
+    pilot_plan: PilotPlan | None = None
+    segments: list[SegmentResult] = []  # of the primary metric
+    tables: dict[str, Table] = {}
+
+    @property
+    def is_baseline(self) -> bool:
+        return any(reason.code == "is_baseline" for reason in self.reasons)
+
+
+class MetricSummary(BaseModel):
+    goal: Literal["max", "min"]
+    definition: str
+    guardrail: Number = None
+    logged: Estimate  # what the logger earned
+    baseline: Estimate
+
+
+class DataSummary(BaseModel):
+    kind: Literal["bandit", "episodes", "slates", "continuous"]
+    units: int  # decisions, episodes or slates
+    clusters: int | None = None
+    start: str | None = None  # ISO 8601, UTC
+    end: str | None = None
+    features: list[str]
+    action_counts: dict[str, int]
+    propensities: Literal["logged", "estimated"]
+    whole_distribution: bool  # whether every action's logging probability is known
+
+
+class Assumption(BaseModel):
+    name: str
+    status: Literal["checked", "partly checked", "in doubt", "assumed"]
+    message: str
+
+
+class Recommendation(BaseModel):
+    policy: str | None  # null: keep the baseline
+    message: str
+    gain: Estimate | None = None  # allowing for having been picked
+
+
+class Comparison(BaseModel):
+    """`policy` minus `against`, in the primary metric."""
+
+    policy: str
+    against: str
+    difference: Estimate
+
+
+class Result(BaseModel):
+    """A refused run has its checks and no policies."""
+
+    name: str
+    rows: int | None = None
+    snapshot: str | None = None
+    run_id: str | None = None
+    report: str | None = None
+    baseline: str | None = None
+    confidence: float | None = None
+    min_gain: float | None = None
+    look: int = 1  # how many times this question has been asked of new data
+    checks: list[Check]
+    data: DataSummary | None = None
+    metrics: dict[str, MetricSummary] = {}  # the first is primary
+    policies: dict[str, PolicyResult] = {}
+    recommendation: Recommendation | None = None
+    comparisons: list[Comparison] = []
+    assumptions: list[Assumption] = []
+    estimator_notes: dict[str, str] = {}
+    tables: dict[str, Table] = {}
+
+    def to_dict(self) -> dict[str, Any]:
+        flow_only = {key for key in ("snapshot", "run_id", "report") if not getattr(self, key)}
+        return self.model_dump(mode="json", exclude=flow_only)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """One row for each policy and metric."""
+        from wouldbe.report.frame import to_frame
+
+        return to_frame(self)
+
+    def to_html(self) -> str:
+        """The whole report, as one page that needs no network."""
+        from wouldbe.report.page import render_page
+
+        return render_page(self)
+
+    def _repr_html_(self) -> str:
+        from wouldbe.report.page import render_summary
+
+        return render_summary(self)

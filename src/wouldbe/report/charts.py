@@ -1,0 +1,160 @@
+"""Lays out any `Table`: its text, and the shapes of its chart."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import groupby, pairwise
+from typing import cast
+
+from wouldbe.report import scales
+from wouldbe.report.scales import Scale
+from wouldbe.report.text import column, heading, is_number
+from wouldbe.result import Cell, Chart, Table
+
+MOST_MARKERS = 40  # on one line
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table as text."""
+
+    headings: list[str]
+    numeric: list[bool]
+    rows: list[tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """`x` and `y` are places on their axes."""
+
+    x: float
+    y: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    marks: list[Mark | None]  # one a row
+
+    @property
+    def path(self) -> str:
+        """An SVG line that breaks where a value is missing."""
+        return "".join(
+            "M" + " ".join(f"{mark.x},{100 - mark.y:.2f}" for mark in run) for run in self._runs()
+        )
+
+    @property
+    def markers(self) -> list[Mark]:
+        """On a crowded line, only the points that no line reaches."""
+        crowded = len(self.marks) > MOST_MARKERS
+        return [mark for run in self._runs() for mark in run if len(run) == 1 or not crowded]
+
+    def _runs(self) -> list[list[Mark]]:
+        runs = groupby(self.marks, key=lambda mark: mark is not None)
+        return [cast(list[Mark], list(run)) for present, run in runs if present]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    kind: str
+    sideways: bool  # labels run down the side, where they have room
+    labels: list[str]
+    x_title: str
+    y_title: str
+    x: Scale
+    y: Scale
+    series: list[Series]
+    slot: float  # the width that the bars of one row share
+
+
+def grid(table: Table, names: Collection[str]) -> Grid:
+    keys = list(dict.fromkeys(key for row in table.rows for key in row))
+    columns = [[row.get(key) for row in table.rows] for key in keys]
+    numeric = [all(map(_reads_as_number, cells)) for cells in columns]
+    rows = list(zip(*map(column, columns), strict=True))
+    return Grid([heading(key, names) for key in keys], numeric, rows)
+
+
+def drawing(table: Table, names: Collection[str]) -> Drawing | None:
+    """Null if there is nothing to draw."""
+    chart = table.chart
+    if chart is None:
+        return None
+    rows = [row for row in table.rows if any(is_number(row.get(key)) for key in chart.y)]
+    if not rows:
+        return None
+    cells = [row.get(chart.x) for row in rows]
+    labels = column(cells)
+    positions = None if chart.kind == "bars" and len(rows) <= 12 else _positions(cells)
+    x = _x_scale(chart, cells, positions) if positions else scales.ordinal(labels)
+    places = [x.place(position) for position in positions or range(len(rows))]
+    order = sorted(range(len(rows)), key=places.__getitem__)
+    heights = {key: [_number(rows[row].get(key)) for row in order] for key in chart.y}
+    places, labels = [places[row] for row in order], [labels[row] for row in order]
+    y = _y_scale(chart, [h for values in heights.values() for h in values if h is not None])
+    series = [
+        Series(heading(key, names), _marks(places, values, y))
+        for key, values in heights.items()
+        if any(value is not None for value in values)
+    ]
+    sideways = chart.kind != "lines" and positions is None and _needs_room(cells, labels)
+    x_title = heading(chart.x, names) + (" (log scale)" if x.log else "")
+    y_title = (series[0].name if len(series) == 1 else "") + (" (log scale)" if y.log else "")
+    return Drawing(chart.kind, sideways, labels, x_title, y_title, x, y, series, _slot(places))
+
+
+def _number(cell: Cell) -> float | None:
+    return cast(float, cell) if is_number(cell) else None
+
+
+def _positions(cells: Sequence[Cell]) -> list[float] | None:
+    """Numbers as they are, and dates as seconds. Labels have no position."""
+    if all(map(is_number, cells)):
+        return cast(list[float], cells)
+    if not all(isinstance(cell, str) and cell[4:5] == "-" for cell in cells):
+        return None
+    try:
+        times = [datetime.fromisoformat(str(cell)) for cell in cells]
+    except ValueError:
+        return None
+    return [time.replace(tzinfo=time.tzinfo or UTC).timestamp() for time in times]
+
+
+def _x_scale(chart: Chart, cells: Sequence[Cell], positions: Sequence[float]) -> Scale:
+    if isinstance(cells[0], str):
+        return scales.calendar(positions)
+    if chart.log_x and min(positions) > 0:
+        return scales.logarithmic(positions)
+    return scales.linear(positions, margin=0.05)
+
+
+def _y_scale(chart: Chart, values: Sequence[float]) -> Scale:
+    positive = [value for value in values if value > 0]
+    if chart.log_y and positive and min(values) >= 0:
+        # Bars need a foot below the smallest of them.
+        foot = [min(positive) / 2] if chart.kind == "bars" else []
+        return scales.logarithmic([*positive, *foot])
+    return scales.linear(values, margin=0.08, from_zero=chart.kind == "bars")
+
+
+def _marks(places: Sequence[float], values: Sequence[float | None], y: Scale) -> list[Mark | None]:
+    return [
+        None if value is None or (y.log and value <= 0) else Mark(place, y.place(value), text)
+        for place, value, text in zip(places, values, column(values), strict=True)
+    ]
+
+
+def _needs_room(cells: Sequence[Cell], labels: Sequence[str]) -> bool:
+    """Whether the labels are names, or too many to write side by side."""
+    return not all(map(is_number, cells)) or len(scales.ordinal(labels).labels) < len(labels)
+
+
+def _slot(places: Sequence[float]) -> float:
+    gaps = [right - left for left, right in pairwise(places) if right > left]
+    return 0.8 * min([*gaps, 16, 2 * places[0], 2 * (100 - places[-1])])
+
+
+def _reads_as_number(cell: Cell) -> bool:
+    return cell is None or is_number(cell) or bool(re.fullmatch("[<>]?[0-9.,]+%?", str(cell)))

@@ -1,0 +1,141 @@
+"""Estimates with their intervals, a row each on a shared axis."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from wouldbe.report.scales import Scale, linear
+from wouldbe.report.standings import Standing
+from wouldbe.report.text import counted, number, percent
+from wouldbe.result import Estimate, MetricResult, MetricSummary, Result, SegmentResult
+
+GUARDRAIL_TONES = {"held": "launch", "unclear": "pilot", "broken": "reject", None: "plain"}
+MOST_RIVALS = 12
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    estimate: Estimate
+    tone: str = "plain"
+    tag: str = ""
+    detail: str = ""
+    truth: float | None = None
+
+
+@dataclass(frozen=True)
+class Forest:
+    rows: Sequence[Row]
+    signed: bool = True  # the estimates are differences
+    origin: float | None = 0.0  # a solid line
+    limit: float | None = None  # a dashed one
+    scale: Scale = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scale", _scale(self.rows, [self.origin, self.limit]))
+
+    @property
+    def has_truth(self) -> bool:
+        return any(row.truth is not None for row in self.rows)
+
+    @property
+    def caveats(self) -> dict[str, list[str]]:
+        """Why rows are drawn only in part, with the rows that each reason concerns."""
+        labels: dict[str, list[str]] = {}
+        for row in self.rows:
+            found = row.estimate
+            if found.reason and (found.estimate, found.low, found.high) != (None, None, None):
+                labels.setdefault(found.reason, []).append(row.label)
+        return labels
+
+
+def gains(result: Result, candidates: Sequence[Standing], metric: str) -> Forest:
+    """In the primary metric the limit is the gain to beat; in another, its guardrail."""
+    summary, primary = result.metrics[metric], metric == next(iter(result.metrics))
+    sign = 1 if summary.goal == "max" else -1
+    rows = []
+    for candidate in candidates:
+        found = candidate.policy.metrics[metric]
+        tone = candidate.policy.verdict if primary else GUARDRAIL_TONES[found.guardrail]
+        tag = f"guardrail {found.guardrail}" if found.guardrail else ""
+        rows.append(Row(candidate.name, found.gain, tone, tag, truth=found.true_gain))
+    margin = result.min_gain if primary else -(summary.guardrail or 0)
+    return Forest(rows, limit=sign * margin if margin else None)
+
+
+def values(result: Result, metric: str) -> Forest:
+    """Every policy's value beside its true value."""
+    rows = [
+        Row(
+            name, found.value, truth=found.true_value, detail=f"truth {number(found.true_value, 4)}"
+        )
+        for name, policy in result.policies.items()
+        if (found := policy.metrics[metric]).true_value is not None
+    ]
+    return Forest(rows, signed=False, origin=None)
+
+
+def estimators(metric: MetricResult, summary: MetricSummary) -> Forest:
+    rows = [
+        Row(
+            name,
+            estimate,
+            tone="plain" if name == metric.estimator else "quiet",
+            tag="headline" if name == metric.estimator else "biased" if name == "matched" else "",
+            detail=f"threshold {number(threshold)}" if threshold is not None else "",
+            truth=metric.true_value,
+        )
+        for name, estimate in metric.estimates.items()
+        for threshold in [metric.thresholds.get(name)]
+    ]
+    return Forest(rows, signed=False, origin=summary.baseline.estimate)
+
+
+def segments(found: Iterable[SegmentResult]) -> Forest:
+    return Forest([_segment(segment) for segment in found])
+
+
+def rivals(result: Result, candidates: Sequence[Standing]) -> dict[str, Forest]:
+    """For each candidate, its difference from the best placed of the others."""
+    differences = {(pair.policy, pair.against): pair.difference for pair in result.comparisons}
+    forests = {}
+    for name in (candidate.name for candidate in candidates):
+        rows: list[Row] = []
+        for other in (candidate.name for candidate in candidates):
+            if len(rows) == MOST_RIVALS:
+                break
+            if (name, other) in differences:
+                rows.append(Row(other, differences[name, other]))
+            elif (other, name) in differences:
+                rows.append(Row(other, _negated(differences[other, name])))
+        if rows:
+            forests[name] = Forest(rows)
+    return forests
+
+
+def _segment(segment: SegmentResult) -> Row:
+    detail = f"{counted(segment.rows, 'row')}, ESS {number(segment.ess, 2)}"
+    if segment.unsupported_mass:
+        detail += f", {percent(segment.unsupported_mass)} unsupported"
+    tone, tag = ("reject", "harmed") if segment.harmed else ("plain", "")
+    return Row(f"{segment.column} = {segment.value}", segment.gain, tone, tag, detail)
+
+
+def _negated(estimate: Estimate) -> Estimate:
+    swapped = {"estimate": estimate.estimate, "low": estimate.high, "high": estimate.low}
+    return estimate.model_copy(
+        update={part: None if value is None else -value for part, value in swapped.items()}
+    )
+
+
+def _scale(rows: Sequence[Row], lines: Sequence[float | None]) -> Scale:
+    """Holds every estimate. An interval far wider than the rest runs off the end."""
+    marks = [*lines, *(row.estimate.estimate for row in rows), *(row.truth for row in rows)]
+    points = [mark for mark in marks if mark is not None]
+    spans = [(row.estimate.low, row.estimate.high) for row in rows]
+    ends = [end for span in spans for end in span if end is not None]
+    widths = [high - low for low, high in spans if low is not None and high is not None]
+    if points and len(widths) > 1:
+        reach = max((max(points) - min(points)) / 2, 2 * median(widths))
+        ends = [min(max(end, min(points) - reach), max(points) + reach) for end in ends]
+    return linear([*points, *ends] or [0.0])

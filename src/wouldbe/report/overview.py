@@ -1,0 +1,69 @@
+"""Tables drawn from the result's own fields, to stand beside those it brings."""
+
+from collections.abc import Sequence
+
+from wouldbe.report.standings import Standing
+from wouldbe.report.text import number, percent
+from wouldbe.result import Cell, Chart, Result, Table
+
+
+def overview_tables(result: Result, candidates: Sequence[Standing]) -> list[Table]:
+    tables = [_effective_samples(candidates), _weights(candidates)] if candidates else []
+    if result.data and result.data.action_counts:
+        tables.append(_actions(result.data.action_counts))
+    return tables
+
+
+def _actions(counts: dict[str, int]) -> Table:
+    return Table(
+        title="What the logger did",
+        note="How often each action was logged. The logs say little of an action seldom taken.",
+        section="data",
+        rows=[{"action": action, "times_logged": count} for action, count in counts.items()],
+        chart=Chart(kind="bars", x="action", y=["times_logged"]),
+    )
+
+
+def _effective_samples(candidates: Sequence[Standing]) -> Table:
+    return Table(
+        title="Effective sample size (ESS)",
+        note="What the weighted log is worth for each candidate, as if it had been running itself."
+        " The further a candidate strays from the logger, the shorter its bar.",
+        section="support",
+        rows=[{"candidate": c.name, "ess": c.policy.diagnostics.ess} for c in candidates],
+        chart=Chart(kind="bars", x="candidate", y=["ess"]),
+    )
+
+
+def _weights(candidates: Sequence[Standing]) -> Table:
+    rows = [_weight_row(candidate) for candidate in candidates]
+    known = {key for row in rows for key, cell in row.items() if cell is not None}
+    return Table(
+        title="Importance weights",
+        note="A weight is how much likelier the candidate is than the logger to do what was logged."
+        " Their mean should be near 1, and the largest should hold little of their sum."
+        " Unsupported is the share of the candidate's choices that the logger never makes.",
+        section="support",
+        rows=[{key: cell for key, cell in row.items() if key in known} for row in rows],
+    )
+
+
+def _weight_row(candidate: Standing) -> dict[str, Cell]:
+    found = candidate.policy.diagnostics
+    shares = {
+        "ess_share": found.ess_fraction,
+        "held_by_largest": found.top_weight_share,
+        "above_10": found.share_above_10,
+        "zero": found.zero_weight_share,
+        "matched": found.matched_share,
+        "unsupported": found.unsupported_mass,
+    }
+    events = found.effective_events
+    return {
+        "candidate": candidate.name,
+        "risk": found.risk,
+        "mean": found.mean_weight,
+        "largest": found.max_weight,
+        **{key: None if share is None else percent(share) for key, share in shares.items()},
+        "effective_events": None if events is None else number(events, 2),
+    }

@@ -1,0 +1,83 @@
+"""The result as HTML: a whole page that needs no network, or a fragment for notebooks."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from wouldbe.report import charts, forest, text
+from wouldbe.report.overview import overview_tables
+from wouldbe.report.standings import Standing, baseline_name, standings, unit
+from wouldbe.result import Result
+
+
+def render_page(result: Result) -> str:
+    return _templates().get_template("page.html").render(_context(result))
+
+
+def render_summary(result: Result) -> str:
+    """Styled inline, so that it changes nothing else in the notebook."""
+    return _templates().get_template("summary.html").render(_context(result))
+
+
+def _context(result: Result) -> dict[str, Any]:
+    candidates = standings(result)
+    primary = next(iter(result.metrics), None)
+    names = _names(result)
+    return {
+        "result": result,
+        "candidates": candidates,
+        "chosen": next((candidate for candidate in candidates if candidate.recommended), None),
+        "having": partial(_having, candidates),
+        "primary": primary,
+        "board": forest.gains(result, candidates, primary) if primary else None,
+        "baseline": baseline_name(result),
+        "unit": unit(result),
+        "level": text.percent(result.confidence),
+        "statuses": Counter(check.status for check in result.checks),
+        "tables": [*overview_tables(result, candidates), *result.tables.values()],
+        "grid": partial(charts.grid, names=names),
+        "drawing": partial(charts.drawing, names=names),
+    }
+
+
+def _having(candidates: Sequence[Standing], section: str) -> list[Standing]:
+    """The candidates with something to show in a section."""
+    return [
+        candidate
+        for candidate in candidates
+        if any(t.section == section and t.rows for t in candidate.policy.tables.values())
+    ]
+
+
+def _names(result: Result) -> set[str]:
+    """Words that are the user's own, or that the user types into a config."""
+    metrics = (metric for policy in result.policies.values() for metric in policy.metrics.values())
+    estimators = {name for metric in metrics for name in metric.estimates}
+    actions = result.data.action_counts if result.data else {}
+    return {*result.policies, *result.metrics, *actions, *estimators}
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("wouldbe.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
+    )
+    environment.globals["forests"] = forest
+    for style in (text.number, text.percent, text.point, text.interval, text.relative):
+        environment.filters[style.__name__] = style
+    environment.filters |= {"counted": text.counted, "heading": text.heading, "moment": text.moment}
+    return environment
+
+
+def _printable(value: object) -> object:
+    plain = isinstance(value, str) and not isinstance(value, Markup)
+    return text.printable(str(value), keep="\n\t") if plain else value

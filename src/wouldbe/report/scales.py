@@ -1,0 +1,104 @@
+"""Axes. A place is a percentage of the axis, so that charts stretch and their text does not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from wouldbe.report.text import fixed, places_for
+
+DAY = 86_400
+TIME_STEPS = (1, 10, 60, 600, 3600, 6 * 3600, DAY, 2 * DAY, 7 * DAY, 14 * DAY)
+MOST_TICKS = 6
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    labels: dict[float, str]
+    log: bool = False
+
+    def place(self, value: float) -> float:
+        """From 0 to 100. What lies outside the axis is put at its end."""
+        ends = self.low, self.high, min(max(value, self.low), self.high)
+        low, high, at = map(math.log, ends) if self.log else ends
+        return round(100 * ((at / 2 - low / 2) / (high / 2 - low / 2)), 2)
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        return [(self.place(value), label) for value, label in self.labels.items()]
+
+
+def linear(values: Sequence[float], margin: float = 0.06, from_zero: bool = False) -> Scale:
+    least, most = min(values), max(values)
+    if from_zero:
+        least, most = min(least, 0), max(most, 0)
+    size = max(abs(least), abs(most))
+    reach = (most - least) * margin if most - least > size * 1e-9 else size * 0.1 or 1
+    low = least if from_zero and least == 0 else least - reach
+    high = most + reach
+    whole = most - least >= 2 and all(value == round(value) for value in values)
+    step = max(_round_step(high - low), 1 if whole else 0)
+    ticks = _multiples(step, low, high)
+    labels = {tick: _tick_label(tick, step, size) for tick in ticks}
+    if max(map(len, labels.values()), default=0) > 6 and len(labels) > 4:
+        labels = {tick: label for tick, label in labels.items() if round(tick / step) % 2 == 0}
+    return Scale(low, high, labels)
+
+
+def logarithmic(values: Sequence[float]) -> Scale:
+    least, most = min(values), max(values)
+    reach = (most / least) ** 0.06 if most > least * 1.001 else 2
+    low, high = least / reach, most * reach
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for leads in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        ticks = [lead * 10.0**power for power in powers for lead in leads]
+        ticks = [tick for tick in ticks if low <= tick <= high]
+        if len(ticks) <= MOST_TICKS:
+            break
+    if len(ticks) < 2:
+        return linear(values)
+    ticks = ticks[:: math.ceil(len(ticks) / MOST_TICKS)]
+    return Scale(low, high, {tick: _tick_label(tick, tick / 10, tick) for tick in ticks}, log=True)
+
+
+def calendar(seconds: Sequence[float]) -> Scale:
+    reach = (max(seconds) - min(seconds)) * 0.06 or DAY
+    low, high = min(seconds) - reach, max(seconds) + reach
+    least = (high - low) / 5
+    step = next((step for step in TIME_STEPS if step >= least), math.ceil(least / DAY) * DAY)
+    if step >= DAY:
+        style = "%b %Y" if step > 60 * DAY else "%d %b"
+    else:
+        style = "%H:%M" if step >= 60 else "%H:%M:%S"
+    ticks = _multiples(step, low, high)
+    return Scale(low, high, {at: f"{datetime.fromtimestamp(at, UTC):{style}}" for at in ticks})
+
+
+def ordinal(labels: Sequence[str]) -> Scale:
+    """Labels stand at 0, 1, 2 and so on; only as many are written as there is room for."""
+    room = max(2, min(8, 44 // (max(map(len, labels)) + 2)))
+    shown = range(0, len(labels), math.ceil(len(labels) / room))
+    return Scale(-0.5, len(labels) - 0.5, {place: labels[place] for place in shown})
+
+
+def _round_step(span: float) -> float:
+    power = 10.0 ** math.floor(math.log10(span / MOST_TICKS))
+    return next(lead * power for lead in (1, 2, 5, 10, 20) if span / (lead * power) < MOST_TICKS)
+
+
+def _multiples(step: float, low: float, high: float) -> list[float]:
+    return [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def _tick_label(value: float, step: float, size: float) -> str:
+    if not value:
+        return "0"
+    if size >= 1e12 or size < 1e-4:
+        digits = places_for(step, 1) - places_for(value, 1) + 1
+        return f"{value:.{digits}g}".replace("e-0", "e-").replace("e+", "e").replace("-", "−")
+    units = ((1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e4, 1e3, "k"), (0, 1, ""))
+    unit, suffix = next((unit, suffix) for start, unit, suffix in units if size >= start)
+    text = fixed(value / unit, max(places_for(step / unit, 1), 0))
+    return (text.rstrip("0").rstrip(".") if "." in text else text) + suffix

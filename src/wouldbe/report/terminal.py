@@ -1,0 +1,105 @@
+"""The result as plain text."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from wouldbe.report.standings import Standing, baseline_name, standings, unit
+from wouldbe.report.text import counted, interval, percent, point, printable, relative
+from wouldbe.result import Check, Result
+
+WIDTH = 100
+STATUSES = {"fail": "failed", "warn": "warned", "pass": "passed", "skipped": "skipped"}
+
+
+def render_terminal(result: Result) -> str:
+    candidates = standings(result)
+    rows = "" if result.rows is None else f": {counted(result.rows, 'row')}"
+    blocks = [
+        [printable(result.name) + rows, *_question(result)],
+        _table(result, candidates),
+        _reasons(candidates),
+        _checks(result.checks),
+        _wrap(result.recommendation.message, "Recommendation: ") if result.recommendation else [],
+        [f"Report: {printable(result.report)}"] if result.report else [],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _question(result: Result) -> list[str]:
+    if not result.policies:
+        return []
+    name, metric = next(iter(result.metrics.items()))
+    better = "higher" if metric.goal == "max" else "lower"
+    return [printable(f"Gain in {name} per {unit(result)} over the baseline; {better} is better.")]
+
+
+def _table(result: Result, candidates: Sequence[Standing]) -> list[str]:
+    if not result.policies:
+        return []
+    baseline = next(iter(result.metrics.values())).baseline
+    level = percent(result.confidence)
+    rows = [
+        ["policy", "verdict", "value", "gain", f"{level} interval", "relative", "health"],
+        *(_row(candidate) for candidate in candidates),
+        [printable(baseline_name(result)), "baseline", point(baseline), "", "", "", ""],
+    ]
+    return _aligned(rows, "<<>>>><")
+
+
+def _row(candidate: Standing) -> list[str]:
+    metric, health = candidate.primary, candidate.health
+    return [
+        printable(candidate.name),
+        candidate.policy.verdict,
+        point(metric.value),
+        point(metric.gain, signed=True),
+        interval(metric.gain, signed=True) or "none",
+        relative(metric.relative_gain),
+        f"{health.label}, {health.detail}",
+    ]
+
+
+def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def pad(cell: str, width: int, side: str) -> str:
+        gap = " " * (width - cell_len(cell))
+        return cell + gap if side == "<" else gap + cell
+
+    return ["  ".join(map(pad, row, widths, sides)).rstrip() for row in rows]
+
+
+def _reasons(candidates: Sequence[Standing]) -> list[str]:
+    lines = []
+    for candidate in candidates:
+        reasons = " ".join(reason.message for reason in candidate.policy.reasons)
+        lines += _wrap(reasons, f"{printable(candidate.name)}: ")
+    return lines
+
+
+def _checks(checks: Sequence[Check]) -> list[str]:
+    counts = Counter(check.status for check in checks)
+    tally = ", ".join(f"{counts[key]} {word}" for key, word in STATUSES.items() if key in counts)
+    lines = [f"Checks: {tally}."] if checks else []
+    for status, label in (("fail", "Failed: "), ("warn", "Warning: ")):
+        for check in checks:
+            lines += _wrap(check.message, label) if check.status == status else []
+    return lines
+
+
+def _wrap(message: str, label: str) -> list[str]:
+    """Paths and names are never split, so that they can be copied."""
+    lines = []
+    for place, line in enumerate(message.split("\n")):
+        lines += textwrap.wrap(
+            printable(line),
+            WIDTH,
+            initial_indent="  " if place else label,
+            subsequent_indent="  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    return lines

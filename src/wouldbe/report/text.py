@@ -1,0 +1,141 @@
+"""Numbers and names as a reader should see them."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+
+from wouldbe.result import Cell, Estimate
+
+MISSING = "–"
+ACRONYMS = {
+    "auc",
+    "cdf",
+    "cvar",
+    "dm",
+    "dr",
+    "ess",
+    "id",
+    "ips",
+    "mae",
+    "mse",
+    "rmse",
+    "se",
+    "snips",
+}
+# Control codes, direction overrides and lone surrogates.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """Spell out characters that would steer a terminal or reorder the text around them."""
+    return UNPRINTABLE.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
+
+
+def heading(key: str, names: Collection[str] = ()) -> str:
+    """A snake_case key as words. The user's own `names` stay as they are."""
+    if key in names or not re.fullmatch("[a-z0-9_ ]+", key):
+        return key
+    text = " ".join(word.upper() if word in ACRONYMS else word for word in re.split("[_ ]", key))
+    return text[0].upper() + text[1:]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def places_for(size: float, digits: int) -> int:
+    """The decimal places that show `size` to so many significant digits."""
+    return digits - 1 - math.floor(math.log10(abs(size))) if size else 0
+
+
+def fixed(value: float, places: int, signed: bool = False) -> str:
+    """Negative `places` round to tens, hundreds and so on."""
+    sign = "+" if signed and value else ""
+    if abs(value) >= 1e12 or 0 < abs(value) < 1e-6:
+        text = f"{value:{sign}.3g}"
+    else:
+        text = f"{round(value, places) if value else 0:{sign},.{max(places, 0)}f}"
+    return text.replace("-", "−")
+
+
+def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
+    if value is None:
+        return MISSING
+    places = 0 if value == round(value) else max(places_for(value, digits), 0)
+    return fixed(value, places, signed)
+
+
+def percent(share: float | None) -> str:
+    """Never rounds a small share to 0% or a large one to 100%."""
+    if share is None:
+        return MISSING
+    if 0 < share < 1e-4:
+        return "<0.01%"
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    return f"{100 * share:.{2 if share < 0.1 else 3 if share < 9 else 6}g}%"
+
+
+def point(estimate: Estimate, signed: bool = False) -> str:
+    if estimate.estimate is None:
+        return MISSING
+    return fixed(estimate.estimate, _places(estimate), signed)
+
+
+def interval(estimate: Estimate, signed: bool = False) -> str:
+    """Empty if it was withheld."""
+    places = _places(estimate)
+    low, high = (
+        None if end is None else fixed(end, places, signed) for end in (estimate.low, estimate.high)
+    )
+    if low and high:
+        return f"{low} to {high}"
+    return f"at least {low}" if low else f"at most {high}" if high else ""
+
+
+def relative(estimate: Estimate) -> str:
+    if estimate.estimate is None:
+        return ""
+    size = 100 * estimate.estimate
+    return fixed(size, 0 if abs(size) >= 100 else 1 if abs(size) >= 0.1 else 2, signed=True) + "%"
+
+
+def _places(estimate: Estimate) -> int:
+    """As many as the uncertainty warrants: two digits of the interval's half-width."""
+    size = max(abs(value or 0) for value in (estimate.estimate, estimate.low, estimate.high))
+    if estimate.low is not None and estimate.high is not None:
+        reach = estimate.high / 2 - estimate.low / 2
+        if reach > size * 1e-9:
+            places = max(places_for(reach, 2), places_for(estimate.estimate or size, 1))
+            return min(places, places_for(reach, 3))
+    return places_for(size, 3)
+
+
+def is_number(cell: Cell) -> bool:
+    return isinstance(cell, int | float) and not isinstance(cell, bool)
+
+
+def column(cells: Sequence[Cell]) -> list[str]:
+    """A table's column, with its decimal points in line."""
+    sizes = [abs(cell) for cell in cells if isinstance(cell, float)]
+    whole = all(size == round(size) for size in sizes)
+    places = 0 if whole else max(places_for(max(sizes), 4 if max(sizes) >= 1 else 3), 0)
+    return [_cell(cell, places) for cell in cells]
+
+
+def _cell(cell: Cell, places: int) -> str:
+    if cell is None:
+        return MISSING
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, str):
+        return moment(cell)
+    if isinstance(cell, int):
+        return fixed(cell, 0)
+    return fixed(cell, places) if round(cell, places) or not cell else number(cell, 2)
+
+
+def moment(text: str) -> str:
+    """An ISO 8601 time in UTC, to the minute. Other text stays as it is."""
+    match = re.fullmatch(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):[\d.]+(Z|\+00:00)?", text)
+    return f"{match[1]} {match[2]}" if match else text

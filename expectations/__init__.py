@@ -1,0 +1,1 @@
+"""Great Expectations suites. Each expectation bounds one column of a profile: a check's statistic."""

@@ -1,8 +1,112 @@
 """Where the logs are and how to read them."""
 
-from wouldbe.config.base import Section
+import codecs
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainSerializer, field_serializer, field_validator
+
+from wouldbe.config.base import Section, Text
+
+HIDDEN = "***"
+UNITS = {
+    **dict.fromkeys(["s", "second", "seconds"], "seconds"),
+    **dict.fromkeys(["min", "minute", "minutes"], "minutes"),
+    **dict.fromkeys(["h", "hour", "hours"], "hours"),
+    **dict.fromkeys(["d", "day", "days"], "days"),
+    **dict.fromkeys(["w", "week", "weeks"], "weeks"),
+}
+
+
+def redact(address: str) -> str:
+    """A URL without its user, password and query values; anything else as it is."""
+    if "://" not in address:
+        return address
+    address = re.sub(r"://(?!/)(?:[^/@:]*:.*|[^/]*)@", f"://{HIDDEN}@", address)
+    return re.sub(r"([?&][^?&=/]+=)[^&]*", rf"\1{HIDDEN}", address)
+
+
+def _as_duration(value: object) -> object:
+    """Takes "7d" or "36 hours", and ISO 8601 as pydantic writes it. A bare number is refused."""
+    if isinstance(value, timedelta) or str(value).startswith("P"):
+        return value
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]+)", str(value).strip().lower())
+    if not match or match[2] not in UNITS:
+        raise ValueError("give a length of time with its unit, such as 7d, 36h or 30min")
+    return timedelta(**{UNITS[match[2]]: float(match[1])})
+
+
+Duration = Annotated[
+    timedelta, Field(gt=timedelta(0)), BeforeValidator(_as_duration, json_schema_input_type=str)
+]
+Address = Annotated[str, PlainSerializer(redact, when_used="json")]
+
+
+class Query(Section):
+    database: Address = Field(repr=False)
+    """A DuckDB file or a SQLAlchemy URL. ${NAME} is filled in from the environment."""
+    query: str
+
+
+Source = Address | list[Address] | Query
+
+
+class RewardColumn(Section):
+    column: Text
+    """A column of the events, or a SQL expression; 1 with `aggregate: max` means "any event"."""
+    aggregate: Literal["sum", "max", "min", "mean", "first", "last"] = "sum"
+    default: float | None = 0.0
+    """For a decision with no event. Null if every decision must have one."""
+
+
+class Rewards(Section):
+    """Events in a table of their own, joined to decisions by id."""
+
+    source: Source
+    columns: dict[Text, RewardColumn] = Field(min_length=1)
+    """The columns that each decision gains, for `metrics` to name."""
+    id: Text | None = None
+    """The events' column that holds the decision's id; by default named as `columns.id`."""
+    event: Text | None = None
+    """Names an event, so that one delivered twice counts once."""
+    time: Text | None = None
+    window: Duration | None = None
+    """Events count for this long after the decision, and younger decisions wait."""
 
 
 class SourceSettings(Section):
-    logs: str | list[str] | None = None
-    """A file, folder or glob, or a list of them."""
+    logs: Source | None = None
+    """A file, folder, glob or URL, a list of them, or a query on a database."""
+    encoding: str = "utf-8"
+    """Of text files, such as cp1252 or utf-16."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for files that leave it in doubt."""
+    day_first: bool | None = None
+    """Whether 01/02/2025 is in February, for files that leave it in doubt."""
+    storage_options: dict[str, Any] = Field({}, repr=False)
+    """Passed to fsspec for URLs. ${NAME} is filled in from the environment."""
+    window: Duration | None = None
+    """Evaluate only the latest decisions, such as 28d."""
+    stale_after: Duration = timedelta(days=2)
+    """The feed has stopped if its last decision is this much older than the as-of date."""
+    rewards: Rewards | None = None
+    logging_file: Source | None = None
+    """The logging distribution in long form: id, action and the column `logging_probs` names."""
+    bad_rows: float = Field(0.0, ge=0, le=0.1)
+    """The share of rows that may be quarantined before the log is refused."""
+    suites: list[str] = []
+    """Your own Great Expectations suites, as JSON files."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str) -> str:
+        try:
+            codecs.lookup(encoding)
+        except LookupError:
+            raise ValueError("name an encoding such as utf-8, cp1252 or utf-16") from None
+        return encoding
+
+    @field_serializer("storage_options", when_used="json")
+    def _hide_values(self, options: dict[str, Any]) -> dict[str, str]:
+        return dict.fromkeys(options, HIDDEN)

@@ -1,0 +1,200 @@
+"""What keys require of one another."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from wouldbe.config.problems import Place, Problem, quoted, suggestion
+from wouldbe.config.schema import LOGGER, Config, Policy
+
+MOST_POLICIES = 200
+ESTIMATORS = {
+    "bandit": (
+        *("dm", "ips", "clipped_ips", "snips", "dr", "clipped_dr", "sndr", "matched", "switch_dr"),
+        *("shrunk_dr", "subgaussian_ips", "subgaussian_dr", "beta_ips", "mips", "adaptive_dr"),
+    ),
+    "episodes": (
+        *("tis", "clipped_tis", "sntis", "pdis", "snpdis", "dm", "dr", "wdr", "magic"),
+        *("marginal_is", "drl", "first_step_dm", "first_step_dr"),
+    ),
+    "slates": (
+        *("sips", "iips", "rips", "snsips", "sniips", "snrips", "pseudo_inverse", "cascade_dr"),
+    ),
+    "continuous": ("dm", "ips", "snips", "dr", "sndr", "clipped_ips", "clipped_dr"),
+}
+KINDS = {
+    "bandit": "one-step logs",
+    "episodes": "episodes",
+    "slates": "slates",
+    "continuous": "continuous actions",
+}
+COMPANIONS = {
+    "episode": "step",
+    "step": "episode",
+    "truncated": "episode",
+    "slate": "position",
+    "position": "slate",
+    "marginal_propensity": "slate",
+}
+PATTERNS = ("logging_probs", "predictions", "truth", "eligible")
+PROPENSITIES = ("propensity", "logging_probs", "density", "marginal_propensity")
+
+Problems = Iterator[Problem]
+
+
+def broken_rules(config: Config) -> list[Problem]:
+    rules = (_propensities, _kind, _patterns, _leaks, _lists, _labels, _bounds, _estimators)
+    problems = [problem for rule in (*rules, _candidates) for problem in rule(config)]
+    for name, policy in config.policies.items():
+        problems += (
+            Problem(("policies", name, key), message) for key, message in _policy(policy, config)
+        )
+    return problems
+
+
+def _propensities(config: Config) -> Problems:
+    columns = config.columns
+    if config.propensities == "logged" and not any(getattr(columns, key) for key in PROPENSITIES):
+        yield Problem(
+            ("columns", "propensity"),
+            "missing. Name the column that holds the probability of the logged action, or give"
+            " logging_probs. If the logs have neither, set `propensities: estimated`; the best"
+            " verdict is then pilot.",
+        )
+    if columns.density and (columns.propensity or columns.logging_probs):
+        message = "stands in place of propensity and logging_probs. Keep it or them."
+        yield Problem(("columns", "density"), message)
+
+
+def _kind(config: Config) -> Problems:
+    columns = config.columns
+    for key, companion in COMPANIONS.items():
+        if getattr(columns, key) and not getattr(columns, companion):
+            yield Problem(("columns", key), f"needs columns.{companion} too.")
+    kinds = [key for key in ("episode", "slate", "density") if getattr(columns, key)]
+    for key in kinds[1:]:
+        message = f"cannot go with columns.{kinds[0]}: a log is of one kind."
+        yield Problem(("columns", key), message)
+    for key, given in (("gamma", config.gamma != 1), ("markov", config.markov)):
+        if given and not columns.episode:
+            yield Problem((key,), "is for episodes. Give columns.episode and step, or remove it.")
+
+
+def _patterns(config: Config) -> Problems:
+    patterns: dict[Place, str | None] = {
+        **{("columns", key): getattr(config.columns, key) for key in PATTERNS},
+        **{("policies", name, "probs"): policy.probs for name, policy in config.policies.items()},
+    }
+    for place, pattern in patterns.items():
+        if pattern is not None and "{action}" not in pattern:
+            message = 'names a column for each action, so it needs {action}, as in "p_{action}".'
+            yield Problem(place, message)
+
+
+def _leaks(config: Config) -> Problems:
+    """A model that is shown the action or the outcome gives confident nonsense."""
+    columns = config.columns
+    roles = {
+        pattern.replace("{action}", action): role
+        for pattern, role in ((columns.logging_probs, "a propensity"), (columns.truth, "the truth"))
+        for action in config.actions or []
+        if pattern
+    }
+    roles |= {getattr(columns, key): "a propensity" for key in PROPENSITIES}
+    roles |= {metric.column: "an outcome" for metric in config.metrics.values()}
+    roles[columns.action] = "the action"
+    roles = {name.strip().casefold(): role for name, role in roles.items() if name}
+    lists = {("columns", "features"): columns.features, ("segments",): config.segments}
+    for place, names in lists.items():
+        for index, name in enumerate(names):
+            if role := roles.get(name.strip().casefold()):
+                message = f"{quoted(name)} is {role}. List only what was known before the decision."
+                yield Problem((*place, index), message)
+
+
+def _lists(config: Config) -> Problems:
+    lists: dict[Place, Iterable[str]] = {
+        ("actions",): config.actions or [],
+        ("columns", "features"): config.columns.features,
+        ("segments",): config.segments,
+    }
+    for place, names in lists.items():
+        for name in (name for name, count in Counter(names).items() if count > 1):
+            yield Problem(place, f"{quoted(name)} is listed more than once.")
+    for key in ("actions", "estimators"):
+        if getattr(config, key) == []:
+            yield Problem((key,), "is empty. List some, or remove the key to have them all.")
+
+
+def _labels(config: Config) -> Problems:
+    labels: dict[Place, str | None] = {
+        **{("policies", name, "always"): policy.always for name, policy in config.policies.items()},
+        **{("capacity", label): label for label in config.capacity},
+    }
+    for name, metric in config.metrics.items():
+        labels |= {("metrics", name, "cost", label): label for label in metric.cost}
+    for place, label in labels.items():
+        if config.actions and label is not None and label not in config.actions:
+            advice = suggestion(label, config.actions)
+            yield Problem(place, f"{quoted(label)} is not among `actions`. {advice}")
+
+
+def _bounds(config: Config) -> Problems:
+    for name, metric in config.metrics.items():
+        if metric.bounds and metric.bounds[0] >= metric.bounds[1]:
+            message = "must give the least value and then a greater one, as in [0, 1]."
+            yield Problem(("metrics", name, "bounds"), message)
+
+
+def _estimators(config: Config) -> Problems:
+    listed = [] if config.estimators == "all" else config.estimators
+    names: dict[Place, str] = {
+        **{("estimators", index): name for index, name in enumerate(listed)},
+        **{("thresholds", name): name for name in config.thresholds},
+    }
+    known = ESTIMATORS[config.kind]
+    for place, name in names.items():
+        if name not in known:
+            message = f"{quoted(name)} is not an estimator for {KINDS[config.kind]}."
+            yield Problem(place, f"{message} {suggestion(name, known)}")
+
+
+def _candidates(config: Config) -> Problems:
+    policies = config.policies
+    if len(policies) > MOST_POLICIES:
+        message = f"there are {len(policies):,}, and the limit is {MOST_POLICIES}."
+        yield Problem(("policies",), f"{message} Screen them on other logs first.")
+    if config.baseline not in (LOGGER, *policies):
+        advice = suggestion(config.baseline, [LOGGER, *policies])
+        yield Problem(("baseline",), f"{quoted(config.baseline)} is not a policy. {advice}")
+    if LOGGER in policies and not _is_logger(policies[LOGGER]):
+        message = "this name is kept for the logger itself, {logging: true}. Choose another."
+        yield Problem(("policies", LOGGER), message)
+    others = sum(not _is_logger(policy) for policy in policies.values())
+    if config.kind == "episodes" and config.columns.predictions and others != 1:
+        yield Problem(
+            ("columns", "predictions"),
+            f"for episodes these are the Q values of one candidate, but there are {others}"
+            " besides the logger. Keep one, or remove this key to have them fitted.",
+        )
+
+
+def _policy(policy: Policy, config: Config) -> Iterator[tuple[str, str]]:
+    columns = config.columns
+    if policy.file and not columns.id:
+        yield "file", "is joined to the log by id, so it needs columns.id."
+    if policy.file and policy.form not in ("column", "probs", "prob"):
+        yield "file", "needs `column`, `probs` or `prob`, to say what to read from it."
+    if policy.trained_until and not columns.time:
+        yield "trained_until", "needs columns.time, to tell which rows came later."
+    if policy.trained_until and policy.trained_until.year < 1980:  # 20260131, read as seconds
+        yield "trained_until", "must be a date or time, such as 2026-01-31."
+    if policy.logging and policy.epsilon and not columns.logging_probs:
+        yield "epsilon", "on the logger needs its whole distribution, columns.logging_probs."
+    if policy.learn and config.kind != "bandit":
+        yield "learn", f"is for one-step logs with discrete actions, not {KINDS[config.kind]}."
+    if policy.marginal_prob and config.kind != "slates":
+        yield "marginal_prob", "is for slates. Give columns.slate and position, or remove it."
+
+
+def _is_logger(policy: Policy) -> bool:
+    return bool(policy.logging) and not policy.epsilon

@@ -46,6 +46,10 @@ def read_document(path: Path) -> Document:
             document.content = loader.construct_document(root)
     except yaml.YAMLError as error:
         raise ConfigError(f"{quoted(path)} is not valid YAML: {_explained(error, text)}") from None
+    except ValueError:
+        raise ConfigError(
+            f"{quoted(path)} is not valid YAML: a value does not fit its !!tag."
+        ) from None
     return document
 
 
@@ -75,6 +79,8 @@ def _survey_scalar(node: yaml.ScalarNode, place: Place, document: Document) -> N
     is_flag = len(place) > 2 and place[0] == "policies" and place[-1] in FLAG_FORMS
     if is_flag and node.value.lower() in _TextLoader.bool_values:
         node.tag = TAG + "bool"
+    if place[:1] == ("storage_options",) and not node.style:  # fsspec's, so it has no schema
+        node.tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, node.value, (True, False))
     if not node.style and re.fullmatch("[“‘„].*[”’“]", node.value):
         document.problems.append(Problem(place, "has curly quotes. Use straight ones."))
 

@@ -33,6 +33,7 @@ EXPECTED = {
     "float": "a plain number, such as 0.25",
     "int": "a whole number",
     "bool": "true or false",
+    "time": "a length of time, such as 7d",
     "datetime": "a date or time, such as 2026-01-31",
 }
 
@@ -103,7 +104,7 @@ def _place(details: ErrorDetails, content: Any) -> Place:
             place.append(key)
         else:
             continue
-        content = content[key]  # type: ignore[index]
+        content = content[key]
     return (*place, details["loc"][-1]) if details["type"] == "missing" else tuple(place)
 
 
@@ -112,7 +113,9 @@ def _message(details: ErrorDetails) -> str:
     if kind == "missing":
         return "missing, and required"
     if value is None:
-        return "has no value. Give one (in quotes, if it is the word null)"
+        if details["loc"] and isinstance(details["loc"][-1], int):
+            return "is empty. If it is the word null, put it in quotes"
+        return "has no value. Give one, or remove the key"
     if kind == "too_short":
         return "needs at least one entry"
     if expected := EXPECTED.get(kind.partition("_")[0]) if _is_type_fault(kind) else None:

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from wouldbe.config.sources import HIDDEN, redact
 from wouldbe.errors import ConfigError
 
 Place = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
-
-# Before a host, and in a query string. An unquoted comma can cut the first loose from its scheme.
-CREDENTIALS = re.compile(r"(?<=://).*(?=@)|[^\s'\"/]+(?=@)|(?<=[?&;])[\w-]+=[^\s'\"]+")
 
 
 class Problem(NamedTuple):
@@ -36,7 +34,8 @@ def quoted(value: object) -> str:
 
 
 def without_credentials(text: str) -> str:
-    return CREDENTIALS.sub("***", text)
+    # In braces, a comma in a password cuts the rest of the URL loose as a key of its own.
+    return re.sub(r"^[^\s/]+@", f"{HIDDEN}@", redact(text))
 
 
 def dotted(place: Place) -> str:

@@ -42,8 +42,9 @@ Problems = Iterator[Problem]
 
 
 def broken_rules(config: Config) -> list[Problem]:
-    rules = (_propensities, _kind, _patterns, _leaks, _lists, _labels, _bounds, _estimators)
-    problems = [problem for rule in (*rules, _candidates) for problem in rule(config)]
+    of_columns = (_propensities, _kind, _sources, _patterns, _leaks)
+    of_question = (_lists, _labels, _bounds, _estimators, _candidates)
+    problems = [problem for rule in (*of_columns, *of_question) for problem in rule(config)]
     for name, policy in config.policies.items():
         problems += (
             Problem(("policies", name, key), message) for key, message in _policy(policy, config)
@@ -79,11 +80,27 @@ def _kind(config: Config) -> Problems:
             yield Problem((key,), "is for episodes. Give columns.episode and step, or remove it.")
 
 
+def _sources(config: Config) -> Problems:
+    columns, rewards = config.columns, config.rewards
+    needs = {
+        ("window",): (config.window, ["time"]),
+        ("logging_file",): (config.logging_file, ["id", "logging_probs"]),
+        ("rewards",): (rewards, ["id"]),
+        ("rewards", "window"): (rewards and rewards.window, ["time"]),
+    }
+    for place, (given, keys) in needs.items():
+        for key in keys:
+            if given and not getattr(columns, key):
+                yield Problem(place, f"needs columns.{key} too.")
+
+
 def _patterns(config: Config) -> Problems:
     patterns: dict[Place, str | None] = {
         **{("columns", key): getattr(config.columns, key) for key in PATTERNS},
         **{("policies", name, "probs"): policy.probs for name, policy in config.policies.items()},
     }
+    if config.logging_file:  # it then names the one column of a long table
+        del patterns["columns", "logging_probs"]
     for place, pattern in patterns.items():
         if pattern is not None and "{action}" not in pattern:
             message = 'names a column for each action, so it needs {action}, as in "p_{action}".'
@@ -101,6 +118,7 @@ def _leaks(config: Config) -> Problems:
     }
     roles |= {getattr(columns, key): "a propensity" for key in PROPENSITIES}
     roles |= {metric.column: "an outcome" for metric in config.metrics.values()}
+    roles |= dict.fromkeys(config.rewards.columns if config.rewards else (), "an outcome")
     roles[columns.action] = "the action"
     roles = {name.strip().casefold(): role for name, role in roles.items() if name}
     lists = {("columns", "features"): columns.features, ("segments",): config.segments}

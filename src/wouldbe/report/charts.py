@@ -82,8 +82,8 @@ def drawing(table: Table, names: Collection[str]) -> Drawing | None:
     chart = table.chart
     if chart is None:
         return None
-    rows = [row for row in table.rows if any(is_number(row.get(key)) for key in chart.y)]
-    if not rows:
+    rows = [row for row in table.rows if row.get(chart.x) is not None]
+    if not any(is_number(row.get(key)) for row in rows for key in chart.y):
         return None
     cells = [row.get(chart.x) for row in rows]
     labels = column(cells)

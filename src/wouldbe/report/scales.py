@@ -10,6 +10,7 @@ from wouldbe.report.text import fixed, places_for
 DAY = 86_400
 TIME_STEPS = (1, 10, 60, 600, 3600, 6 * 3600, DAY, 2 * DAY, 7 * DAY, 14 * DAY)
 MOST_TICKS = 6
+HUGE = 1e120  # products of many weights go further, but an axis stops here
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Scale:
         """From 0 to 100. What lies outside the axis is put at its end."""
         ends = self.low, self.high, min(max(value, self.low), self.high)
         low, high, at = map(math.log, ends) if self.log else ends
-        return round(100 * ((at / 2 - low / 2) / (high / 2 - low / 2)), 2)
+        return round(100 * (at - low) / (high - low), 2)
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
@@ -31,24 +32,25 @@ class Scale:
 
 
 def linear(values: Sequence[float], margin: float = 0.06, from_zero: bool = False) -> Scale:
-    least, most = min(values), max(values)
+    least, most = (min(max(end, -HUGE), HUGE) for end in (min(values), max(values)))
     if from_zero:
         least, most = min(least, 0), max(most, 0)
     size = max(abs(least), abs(most))
-    reach = (most - least) * margin if most - least > size * 1e-9 else size * 0.1 or 1
+    reach = (most - least) * margin if most - least > size * 1e-9 else size * 0.1
+    reach = reach if reach > 1 / HUGE else 1
     low = least if from_zero and least == 0 else least - reach
     high = most + reach
     whole = most - least >= 2 and all(value == round(value) for value in values)
     step = max(_round_step(high - low), 1 if whole else 0)
     ticks = _multiples(step, low, high)
-    labels = {tick: _tick_label(tick, step, size) for tick in ticks}
+    labels = {tick: _tick_label(tick, step, max(-low, high)) for tick in ticks}
     if max(map(len, labels.values()), default=0) > 6 and len(labels) > 4:
         labels = {tick: label for tick, label in labels.items() if round(tick / step) % 2 == 0}
     return Scale(low, high, labels)
 
 
 def logarithmic(values: Sequence[float]) -> Scale:
-    least, most = min(values), max(values)
+    least, most = (min(max(end, 1 / HUGE), HUGE) for end in (min(values), max(values)))
     reach = (most / least) ** 0.06 if most > least * 1.001 else 2
     low, high = least / reach, most * reach
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)

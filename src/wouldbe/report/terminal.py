@@ -81,7 +81,7 @@ def _reasons(candidates: Sequence[Standing]) -> list[str]:
 
 
 def _checks(checks: Sequence[Check]) -> list[str]:
-    counts = Counter(check.status for check in checks)
+    counts: Counter[str] = Counter(check.status for check in checks)
     tally = ", ".join(f"{counts[key]} {word}" for key, word in STATUSES.items() if key in counts)
     lines = [f"Checks: {tally}."] if checks else []
     for status, label in (("fail", "Failed: "), ("warn", "Warning: ")):

@@ -116,6 +116,8 @@ def test_a_misspelt_section_is_one_fault(refusal):
         ("", "is not a config"),
         ("a,b\n1,2\n", "is not a config"),
         (CLEAN.replace("  action", "\taction"), "Indent with spaces"),
+        (CLEAN.replace("name: ", "name:\xa0"), "Line 1 holds a non-breaking space"),
+        (f"```yaml\n{CLEAN}```", "belong to Markdown"),
         (CLEAN + "logs: *.csv\n", "quote text"),
         (CLEAN + 'logs: "C:\\Users\\logs.csv"\n', "single quotes"),
         (CLEAN + "seed: !!python/object/apply:os.getpid []\n", "not valid YAML"),

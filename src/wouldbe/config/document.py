@@ -94,6 +94,11 @@ def _explained(error: yaml.YAMLError, text: str) -> str:
     remedy = "Check the indentation and brackets, and quote text that holds any of { } [ ] : , * #."
     if re.match(r" *\t", line):
         remedy = "Indent with spaces, not tabs."
+    elif line.startswith("```"):
+        remedy = "Remove the ``` lines, which belong to Markdown."
+    elif "\xa0" in text:
+        pasted = text[: text.index("\xa0")].count("\n") + 1
+        remedy = f"Line {pasted} holds a non-breaking space; retype it as a plain one."
     elif "escape" in str(error.problem) or "hexdecimal" in str(error.problem):
         remedy = "Put text that holds a backslash in single quotes."
     began = error.context_mark.line if error.context_mark else mark.line

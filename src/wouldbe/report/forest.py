@@ -6,8 +6,9 @@ from statistics import median
 
 from wouldbe.report.scales import Scale, linear
 from wouldbe.report.standings import Standing
-from wouldbe.report.text import counted, number, percent
+from wouldbe.report.text import number, percent
 from wouldbe.result import Estimate, MetricResult, MetricSummary, Result, SegmentResult
+from wouldbe.wording import count
 
 GUARDRAIL_TONES = {"held": "launch", "unclear": "pilot", "broken": "reject", None: "plain"}
 MOST_RIVALS = 12
@@ -114,7 +115,7 @@ def rivals(result: Result, candidates: Sequence[Standing]) -> dict[str, Forest]:
 
 
 def _segment(segment: SegmentResult) -> Row:
-    detail = f"{counted(segment.rows, 'row')}, ESS {number(segment.ess, 2)}"
+    detail = f"{count(segment.rows, 'row')}, ESS {number(segment.ess, 2)}"
     if segment.unsupported_mass:
         detail += f", {percent(segment.unsupported_mass)} unsupported"
     tone, tag = ("reject", "harmed") if segment.harmed else ("plain", "")

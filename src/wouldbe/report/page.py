@@ -12,6 +12,7 @@ from wouldbe.report import charts, forest, text
 from wouldbe.report.overview import overview_tables
 from wouldbe.report.standings import Standing, baseline_name, standings, unit
 from wouldbe.result import Result
+from wouldbe.wording import count
 
 
 def render_page(result: Result) -> str:
@@ -74,7 +75,7 @@ def _templates() -> Environment:
     environment.globals["forests"] = forest
     for style in (text.number, text.percent, text.point, text.interval, text.relative):
         environment.filters[style.__name__] = style
-    environment.filters |= {"counted": text.counted, "heading": text.heading, "moment": text.moment}
+    environment.filters |= {"counted": count, "heading": text.heading, "moment": text.moment}
     return environment
 
 

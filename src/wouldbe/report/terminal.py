@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from wouldbe.report.standings import Standing, baseline_name, standings, unit
-from wouldbe.report.text import counted, interval, percent, point, printable, relative
+from wouldbe.report.text import interval, percent, point, printable, relative
 from wouldbe.result import Check, Result
+from wouldbe.wording import count
 
 WIDTH = 100
 STATUSES = {"fail": "failed", "warn": "warned", "pass": "passed", "skipped": "skipped"}
@@ -16,7 +17,7 @@ STATUSES = {"fail": "failed", "warn": "warned", "pass": "passed", "skipped": "sk
 
 def render_terminal(result: Result) -> str:
     candidates = standings(result)
-    rows = "" if result.rows is None else f": {counted(result.rows, 'row')}"
+    rows = "" if result.rows is None else f": {count(result.rows, 'row')}"
     blocks = [
         [printable(result.name) + rows, *_question(result)],
         _table(result, candidates),

@@ -39,10 +39,6 @@ def heading(key: str, names: Collection[str] = ()) -> str:
     return text[0].upper() + text[1:]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def places_for(size: float, digits: int) -> int:
     """The decimal places that show `size` to so many significant digits."""
     return digits - 1 - math.floor(math.log10(abs(size))) if size else 0
@@ -53,16 +49,19 @@ def fixed(value: float, places: int, signed: bool = False) -> str:
     sign = "+" if signed and value else ""
     if abs(value) >= 1e12 or 0 < abs(value) < 1e-6:
         text = f"{value:{sign}.3g}"
+    elif abs(value) >= 1e6 and places < -2:
+        power, suffix = (9, "B") if abs(value) >= 1e9 else (6, "M")
+        text = fixed(value / 10**power, places + power, signed) + suffix
     else:
         text = f"{round(value, places) if value else 0:{sign},.{max(places, 0)}f}"
     return text.replace("-", "−")
 
 
-def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
+def number(value: float | None, digits: int = 3) -> str:
     if value is None:
         return MISSING
-    places = 0 if value == round(value) else max(places_for(value, digits), 0)
-    return fixed(value, places, signed)
+    text = fixed(value, max(places_for(value, digits), 0))
+    return re.sub(r"\.?0+$", "", text) if "." in text and "e" not in text else text
 
 
 def percent(share: float | None) -> str:

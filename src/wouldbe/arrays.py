@@ -20,3 +20,8 @@ def at_action(table: NDArray[Any], action: Ints) -> NDArray[Any]:
     """table[i, action[i]] for each row i."""
     picked: NDArray[Any] = table[np.arange(len(action)), action]
     return picked
+
+
+def renumber(runs: Ints | None) -> Ints | None:
+    """Numbers the runs of equal values 0, 1, …"""
+    return None if runs is None else np.cumsum(np.diff(runs, prepend=runs[:1]) != 0)

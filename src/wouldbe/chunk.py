@@ -1,13 +1,13 @@
 """A run of log rows as arrays: all that the statistics ever see of a log."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wouldbe.arrays import Bools, Floats, Ints
+from wouldbe.arrays import Bools, Floats, Ints, renumber
 
 
 @dataclass(frozen=True)
@@ -43,3 +43,23 @@ class Chunk:
 
     def __len__(self) -> int:
         return len(self.place)
+
+    @property
+    def day(self) -> Ints:
+        """Days since 1970, in UTC. A log without times is all one day."""
+        if self.time is None:
+            return np.zeros(len(self), np.int64)
+        return self.time.astype("datetime64[D]").astype(np.int64)
+
+    def take(self, rows: Ints) -> "Chunk":
+        """Some whole clusters, in the same order."""
+        taken = {each.name: _take(getattr(self, each.name), rows) for each in fields(self)}
+        return Chunk(**taken | {key: renumber(taken[key]) for key in ("cluster", "unit")})
+
+
+def _take(values: Any, rows: Ints) -> Any:
+    if isinstance(values, dict):
+        return {name: _take(each, rows) for name, each in values.items()}
+    if isinstance(values, pd.DataFrame):
+        return values.take(rows).reset_index(drop=True)
+    return None if values is None else values[rows]

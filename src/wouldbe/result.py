@@ -75,6 +75,7 @@ class Diagnostics(BaseModel):
     share_above_10: Number = None
     matched_share: Number = None  # null for a stochastic policy
     effective_events: Number = None  # null unless the primary metric is mostly one value
+    confounding_to_overturn: Number = None  # an odds ratio; with estimated propensities
     top_weight_at: str | None = None
 
 

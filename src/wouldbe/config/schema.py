@@ -135,7 +135,7 @@ class Config(SourceSettings, OperationSettings, CatalogueSettings):
     baseline: Text = LOGGER
     estimators: Literal["all"] | list[str] = "all"
     clip: PositiveFloat = 12.0
-    thresholds: dict[str, NonNegativeFloat] = {}
+    thresholds: dict[str, float] = {}
     """By estimator; otherwise tuned."""
     segments: list[Text] = []
     capacity: dict[Text, Share] = {}

@@ -1,0 +1,150 @@
+"""Verdicts. Support comes first, then the amount of evidence, and only then the gain."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from wouldbe.config import Config
+from wouldbe.evidence import Evidence, PolicyEvidence
+from wouldbe.inference.intervals import Interval, verdict_tail
+from wouldbe.recommendation import recommend
+from wouldbe.result import PilotPlan, PolicyResult, Reason, Result, Verdict
+from wouldbe.wording import count, listing, number, percent
+
+Guardrail = Literal["held", "broken", "unclear"]
+
+
+def decide(evidence: Evidence) -> Result:
+    config, look = evidence.config, evidence.result.look
+    candidates = sum(not each.is_baseline for each in evidence.policies.values())
+    tail = verdict_tail(config.decision.confidence, candidates, look)
+    policies = {name: _judge(config, each, tail) for name, each in evidence.policies.items()}
+    recommendation = recommend(evidence, policies)
+    return evidence.result.model_copy(
+        update={"policies": policies, "recommendation": recommendation}
+    )
+
+
+def _judge(config: Config, policy: PolicyEvidence, tail: float) -> PolicyResult:
+    guardrails = {
+        name: _guardrail(_improvement(config, policy, name, tail), metric.guardrail)
+        for name, metric in config.metrics.items()
+        if metric.guardrail is not None and not policy.is_baseline
+    }
+    verdict, reasons = _verdict(config, policy, guardrails, tail)
+    plan = policy.trial.plan(config.decision) if verdict == "pilot" else None
+    if harmed := [f"{s.column} = {s.value}" for s in policy.segments if s.harmed]:
+        message = f"It does harm where {listing(harmed)}."
+        reasons.append(Reason(code="segment_harm", message=message))
+    return PolicyResult(
+        verdict=verdict,
+        reasons=reasons + policy.notes,
+        next_step=_next_step(verdict, reasons[0].code, plan, policy.trial.unit),
+        definition=policy.definition,
+        rows=policy.rows,
+        diagnostics=policy.diagnostics,
+        metrics={
+            name: result.model_copy(update={"guardrail": guardrails.get(name)})
+            for name, result in policy.metrics.items()
+        },
+        pilot_plan=plan,
+        segments=policy.segments,
+        tables=policy.tables,
+    )
+
+
+def _verdict(
+    config: Config, policy: PolicyEvidence, guardrails: dict[str, Guardrail], tail: float
+) -> tuple[Verdict, list[Reason]]:
+    if policy.is_baseline:
+        return "reject", [Reason(code="is_baseline", message="This is the baseline.")]
+    broken = list(_broken_limits(config, policy, guardrails))
+    if policy.gaps:
+        return "revise", list(policy.gaps)
+    if policy.doubts:
+        return "pilot", policy.doubts + [each for each in broken if each.code == "over_capacity"]
+    low, high = _improvement(config, policy, config.primary, tail)
+    needed, metric = config.decision.min_gain, f"'{config.primary}'"
+    if high < needed:
+        shortfall = f"It worsens {metric} by at least {number(-high)}"
+        if high >= 0 or needed < 0:
+            shortfall = f"It improves {metric} by at most {number(high)}, short of {number(needed)}"
+        return "reject", [Reason(code="below_min_gain", message=f"{shortfall}."), *broken]
+    if broken:
+        return "revise", broken
+    if np.isnan(low):
+        return "pilot", [
+            Reason(code="no_interval", message=policy.metrics[config.primary].gain.reason or "")
+        ]
+    open_questions = [
+        Reason(
+            code="guardrail_unclear",
+            message=f"The logs cannot show that '{name}' holds its guardrail.",
+        )
+        for name, state in guardrails.items()
+        if state == "unclear"
+    ]
+    if low <= needed:
+        message = (
+            f"Allowing for every candidate and look, the improvement in {metric} could be from "
+            f"{number(low)} to {number(high)}; a launch needs more than {number(needed)}."
+        )
+        open_questions.insert(0, Reason(code="inconclusive", message=message))
+    if open_questions:
+        return "pilot", open_questions
+    message = (
+        f"It improves {metric} by at least {number(low)}, allowing for every candidate and look."
+    )
+    return "launch", [Reason(code="gain_shown", message=message)]
+
+
+def _improvement(config: Config, policy: PolicyEvidence, metric: str, tail: float) -> Interval:
+    """The gain's strict bounds, turned so that more is better."""
+    low, high = policy.gains[metric].interval(tail)
+    return Interval(low, high) if config.metrics[metric].goal == "max" else Interval(-high, -low)
+
+
+def _guardrail(improvement: Interval, margin: float) -> Guardrail:
+    """A test of non-inferiority: absence of shown harm is not enough."""
+    if improvement.low >= -margin:
+        return "held"
+    return "broken" if improvement.high < -margin else "unclear"
+
+
+def _broken_limits(
+    config: Config, policy: PolicyEvidence, guardrails: dict[str, Guardrail]
+) -> Iterator[Reason]:
+    for name in (name for name, state in guardrails.items() if state == "broken"):
+        change, margin = policy.gains[name].point.value, config.metrics[name].guardrail
+        message = f"It worsens '{name}' by {number(abs(change))}; {number(margin)} is allowed."
+        yield Reason(code="guardrail_broken", message=message)
+    for action, limit in config.capacity.items():
+        if (share := policy.shares[action]) > limit + 1e-9:
+            message = f"It takes '{action}' on {share:.1%} of decisions; the capacity is {limit:.1%}."
+            yield Reason(code="over_capacity", message=message)
+
+
+def _next_step(verdict: Verdict, code: str, plan: PilotPlan | None, unit: str) -> str:
+    if plan:
+        days = f" (about {count(max(plan.days, 1), 'day')} of traffic)" if plan.days else ""
+        return (
+            f"Give it {percent(plan.share)} of traffic at random for {count(plan.decisions, unit)} "
+            f"in all{days}, log the propensities, and evaluate that log. If its gain is "
+            f"{number(plan.detectable_gain)} or more from the bar, this settles it "
+            f"{percent(plan.power)} of the time."
+        )
+    by_cause = {
+        "is_baseline": "None: the others are measured against it.",
+        "ineligible": "Restrict it to the actions that each row allows.",
+        "baseline_unsupported": "Choose a baseline that the logs support, such as the logger.",
+        "guardrail_broken": "Change it so that the guardrail holds, and evaluate it again.",
+        "over_capacity": "Have it take that action less often, or raise the capacity.",
+    }
+    by_verdict = {
+        "launch": "Roll it out behind a hold-out, and keep logging propensities.",
+        "pilot": "Give it a random share of traffic, log the propensities, and evaluate again.",
+        "revise": "Have it defer to the logger there, or let the logger explore those actions.",
+        "reject": "Drop it, or rework it.",
+    }
+    return by_cause.get(code, by_verdict[verdict])

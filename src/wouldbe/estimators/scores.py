@@ -1,0 +1,91 @@
+"""What an estimator is given, and how one is registered."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from wouldbe.arrays import Floats, Ints
+from wouldbe.inference.floor import Noise
+from wouldbe.inference.terms import Ratio, Terms
+from wouldbe.inference.weights import UnitWeights
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """One policy π and one outcome, row by row, under the logger μ and the reward model q."""
+
+    reward: Floats  # r
+    weight: Floats  # w = π(a | x) / μ(a | x)
+    predicted: Floats  # q(x, a)
+    expected: Floats  # Σ_b π(b | x) q(x, b)
+    unsupported: Floats | None = None  # π's mass on actions that μ could not take
+    imputed: Floats | None = None  # the part of `expected` that comes from those actions
+    expected_square: Floats | None = None  # Σ_b π² / μ
+    expected_square_of_gain: Floats | None = None  # Σ_b (π − baseline)² / μ
+    marginal_weight: Floats | None = None  # w, of something coarser than the action
+    true_value: Floats | None = None  # Σ_b π(b | x) E[r | x, b], in a simulation
+    steadiness: Floats | None = None  # h, larger in periods when the logger explored more
+
+    @cached_property
+    def residual(self) -> Floats:
+        return self.reward - self.predicted
+
+    def take(self, rows: Ints) -> Self:
+        """The same scores on some whole units."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{k: v[rows] for k, v in values.items() if isinstance(v, np.ndarray)})
+
+    def unit_weights(self, place: Ints, sampling_weight: Floats | None) -> UnitWeights:
+        return UnitWeights(self.weight, place, sampling_weight)
+
+    def noise(self, baseline: Self | None = None) -> Noise:
+        """The headline's noise: of the value or, given a baseline, of the gain."""
+        if baseline is None:
+            return Noise(self.weight, self.residual, self.expected_square)
+        return Noise(self.weight - baseline.weight, self.residual, self.expected_square_of_gain)
+
+    def per_unit(self, values: Floats) -> Terms:
+        """The mean over units of a quantity that adds up over their rows."""
+        return [Ratio(values)]
+
+    def logged_value(self) -> Terms:
+        return self.per_unit(self.reward)
+
+    def simulated_value(self) -> Terms:
+        return self.per_unit(self.or_zeros(self.true_value))
+
+    def unsupported_share(self) -> Terms:
+        """The chance that the policy, in one unit, goes where the logger could not."""
+        return self.per_unit(self.or_zeros(self.unsupported))
+
+    def unsupported_exposure(self) -> Terms:
+        """How many rewards in one unit are unknown for that reason."""
+        return self.unsupported_share()
+
+    def unsupported_imputed(self) -> Terms:
+        """What the headline credits those rewards with."""
+        return self.per_unit(self.or_zeros(self.imputed))
+
+    def unsupported_logged(self) -> Terms:
+        """What the logger earned in their place."""
+        return self.per_unit(self.or_zeros(self.unsupported) * self.reward)
+
+    def accounted_mass(self) -> Terms:
+        """One, in expectation, if the propensities are right and the log misses nothing else."""
+        return [Ratio(self.weight if self.unsupported is None else self.weight + self.unsupported)]
+
+    def or_zeros(self, values: Floats | None) -> Floats:
+        return np.zeros_like(self.reward) if values is None else values
+
+
+@dataclass(frozen=True)
+class Estimator:
+    terms: Callable[..., Terms]  # of the scores and, if it has one, a threshold
+    note: str
+    needs: tuple[str, ...] = ()  # see `Kind.unmet`
+    threshold: Literal["clip"] | Callable[[Any, Floats | None, float], float] | None = None
+    """The config's `clip`, or a tuner of (a sample's scores, its weights, its share of the log)."""
+    sees_weights: bool = True  # if so, its interval allows for weights that were not drawn

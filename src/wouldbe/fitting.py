@@ -1,0 +1,75 @@
+"""Everything that is learned from the training sample, before the whole log is scored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wouldbe.chunk import Chunk
+from wouldbe.errors import ConfigError
+from wouldbe.kinds import kind_of
+from wouldbe.kinds.base import Kind
+from wouldbe.logs import Log
+from wouldbe.models.folds import MapFolds
+from wouldbe.scored import ScoredChunk
+from wouldbe.validation.survey import Validation
+
+# DR is unbiased whatever the model, so a cap on its training rows costs only a little width.
+TRAINING_ROWS, TRAINING_CELLS = 100_000, 16_000_000
+STUDY_ROWS, STUDY_CELLS = 20_000, 600_000  # for tuning and sensitivity analyses
+USUAL_SHARE = 0.7  # if one value fills this much of the primary metric, the others are events
+
+
+@dataclass(frozen=True)
+class Fitted:
+    validation: Validation
+    kind: Kind
+    sample: Chunk
+    scored_sample: ScoredChunk
+    thresholds: dict[tuple[str, str, str], float]  # by estimator, policy and outcome
+    usual_value: float | None
+
+    @property
+    def learned(self) -> dict[str, Any]:
+        return self.kind.learned
+
+
+def fit(log: Log, validation: Validation, map_folds: MapFolds = map) -> Fitted:
+    config, actions = log.config, max(len(log.actions), 1)
+    kind = kind_of(config)(config, log.actions, log.rows, validation.support)
+    if config.estimators != "all" and (unknown := set(config.estimators) - set(kind.registry)):
+        raise ConfigError(f"estimators: {', '.join(sorted(unknown))} cannot be used on this log")
+    training = log.sample(
+        min(TRAINING_ROWS, TRAINING_CELLS // actions if _has_tables(log) else log.rows)
+    )
+    kind.fit(training, map_folds)
+    sample = _first_drawn(training, min(STUDY_ROWS, max(STUDY_CELLS // actions, 1_000)))
+    scored, _ = kind.score(sample)
+    values, counts = np.unique(training.outcomes[config.primary], return_counts=True)
+    usual = float(values[counts.argmax()]) if counts.max() >= USUAL_SHARE * len(training) else None
+    return Fitted(validation, kind, sample, scored, _thresholds(kind, scored), usual)
+
+
+def _has_tables(log: Log) -> bool:
+    columns, policies = log.config.columns, log.config.policies.values()
+    tables = columns.logging_probs, columns.eligible, columns.predictions, columns.truth
+    return any(tables) or any(policy.probs for policy in policies)
+
+
+def _first_drawn(chunk: Chunk, rows: int) -> Chunk:
+    if len(chunk) <= rows:
+        return chunk
+    return chunk.take(np.flatnonzero(chunk.draw <= np.partition(chunk.draw, rows)[rows]))
+
+
+def _thresholds(kind: Kind, sample: ScoredChunk) -> dict[tuple[str, str, str], float]:
+    config, share = kind.config, len(sample.place) / kind.rows
+    thresholds = {}
+    for name, estimator in kind.estimators.items():
+        for (policy, outcome), scores in sample.scores.items() if estimator.threshold else ():
+            if name in config.thresholds or not callable(estimator.threshold):
+                threshold = config.thresholds.get(name, config.clip)
+            else:
+                threshold = estimator.threshold(scores, sample.sampling_weight, share)
+            thresholds[name, policy, outcome] = threshold
+    return thresholds

@@ -1,0 +1,62 @@
+"""The variance that a sample hides when its large weights were not drawn, or drew no event.
+
+A weighted estimate's noise is Σ d e over rows, with d the row's importance weight (for a gain,
+the difference of two) and e its residual. The sandwich sees only the d and e that occurred.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wouldbe.arrays import Floats
+from wouldbe.inference.reducer import merge
+
+POOLED_PRIOR = 30  # the pooled residual variance counts as this many of the heavy rows' own
+
+
+class Noise(NamedTuple):
+    leverage: Floats  # d
+    residual: Floats  # e
+    expected_square: Floats | None = None  # E[d² | context], where the logger's table is known
+
+
+@dataclass(frozen=True)
+class NoiseTally:
+    rows: float
+    units: float  # what the estimate divides by
+    e2: float
+    e4: float
+    d2: float
+    d4: float
+    d2e2: float
+    expected_d2: float
+
+    @classmethod
+    def of(cls, noise: Noise, sampling_weight: Floats | None, units: float) -> "NoiseTally":
+        residual = noise.residual if sampling_weight is None else noise.residual * sampling_weight
+        d2, e2 = noise.leverage**2, residual**2
+        expected = d2 if noise.expected_square is None else noise.expected_square
+        e4, d4, d2e2 = (float(np.einsum("i,i", *pair)) for pair in ((e2, e2), (d2, d2), (d2, e2)))
+        return cls(len(d2), units, e2.sum(), e4, d2.sum(), d4, d2e2, expected.sum())
+
+    def __add__(self, other: "NoiseTally") -> "NoiseTally":
+        return NoiseTally(**merge(vars(self), vars(other)))
+
+    @property
+    def residual_variance(self) -> float:
+        return self.e2 / self.rows if self.rows else np.nan
+
+    @property
+    def unseen_variance(self) -> float:
+        """What to add to the sandwich variance. It tends to nothing as overlap improves."""
+        if not self.e4:
+            return 0.0
+        pooled = self.residual_variance
+        own = self.d2e2 / self.d2 if self.d2 else 0.0
+        kurtosis = self.rows * self.e4 / self.e2**2
+        evidence = self.d2**2 / self.d4 / kurtosis if self.d4 else 0.0
+        blended = (evidence * own + POOLED_PRIOR * pooled) / (evidence + POOLED_PRIOR)
+        lucky_residuals = max(blended - own, 0) * self.d2
+        undrawn_weights = max(blended, own, pooled) * max(self.expected_d2 - self.d2, 0)
+        return (lucky_residuals + undrawn_weights) / self.units**2

@@ -1,0 +1,122 @@
+"""The one reducer: every estimate and standard error in the product comes through `measure`.
+
+    value     = Σ_k N_k / D_k                          N, D: totals over the whole log
+    influence = Σ_k (num_k − den_k N_k / D_k) / D_k    for each row
+    variance  = G / (G − 1) Σ_g P_g²                   P: influence summed in each of G clusters
+
+A first pass over the chunks adds up the totals, and a second the powers of P.
+"""
+
+import operator
+import os
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from wouldbe.arrays import Floats, Ints
+from wouldbe.inference.quantities import Gradient, Quantity
+from wouldbe.inference.terms import Terms, Totals
+
+THREADS = min(4, os.cpu_count() or 1)  # NumPy lets go of the interpreter; memory limits the gain
+Sums = TypeVar("Sums")
+
+
+class Summands(NamedTuple):
+    """One series on one chunk. Series that meet in a quantity must cover the same rows."""
+
+    terms: Terms
+    sampling_weight: Floats | None = None
+    cluster: Ints | None = None  # 0, 1, …; by default each row is its own
+
+
+class Part(Protocol):
+    def summands(self, key: Any) -> Summands: ...
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A value, and the sums of the powers of its clusters' influence."""
+
+    value: float
+    clusters: float = 0
+    squares: float = np.nan
+    cubes: float = np.nan
+    fourths: float = np.nan
+
+    @property
+    def se(self) -> float:
+        if self.clusters < 2:
+            return np.nan
+        return float(np.sqrt(self.squares * self.clusters / (self.clusters - 1)))
+
+
+def measure(
+    parts: Sequence[Callable[[], Part]],
+    quantities: Iterable[Quantity],
+    values_only: Iterable[Quantity] = (),
+) -> dict[Quantity, Measurement]:
+    """Each of `parts` loads one chunk. No cluster may span two."""
+    quantities, values_only = dict.fromkeys(quantities), list(values_only)
+    keys = dict.fromkeys(key for each in (*quantities, *values_only) for key in each.series())
+    totals = _fold(parts, lambda part: _totals(part, keys))
+    values = {key: sum(term.value for term in terms.values()) for key, terms in totals.items()}
+    lines = {quantity: quantity.linearise(values) for quantity in quantities}
+    gradients = dict(enumerate(gradient for _, gradient in lines.values()))
+    powers = _fold(parts, lambda part: _powers(part, totals, gradients))
+    return {each: Measurement(each.linearise(values)[0]) for each in values_only} | {
+        quantity: Measurement(value, *powers[index])
+        for index, (quantity, (value, _)) in enumerate(lines.items())
+    }
+
+
+def merge(left: Sums, right: Sums) -> Sums:
+    """Adds two tallies: dictionaries key by key, and anything else with `+`."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        both = {key: merge(left[key], right[key]) for key in left.keys() & right.keys()}
+        return left | right | both  # type: ignore[return-value]
+    return operator.add(left, right)  # type: ignore[no-any-return]
+
+
+def _fold(parts: Sequence[Callable[[], Part]], tally: Callable[[Part], Sums]) -> Sums:
+    def tally_quietly(load: Callable[[], Part]) -> Sums:
+        with np.errstate(all="ignore"):  # what is not finite is reported as null, with a reason
+            return tally(load())
+
+    if len(parts) == 1:
+        return tally_quietly(parts[0])
+    with ThreadPoolExecutor(THREADS) as pool:
+        return reduce(merge, pool.map(tally_quietly, parts))
+
+
+def _totals(part: Part, keys: Collection[Hashable]) -> dict[Hashable, dict[int, Totals]]:
+    def of(summands: Summands) -> dict[int, Totals]:
+        return dict(enumerate(term.totals(summands.sampling_weight) for term in summands.terms))
+
+    return {key: of(part.summands(key)) for key in keys}
+
+
+def _powers(
+    part: Part, totals: Mapping[Hashable, Mapping[int, Totals]], gradients: Mapping[int, Gradient]
+) -> dict[int, Floats]:
+    @lru_cache(maxsize=32)
+    def influence(key: Hashable) -> Floats:
+        terms, sampling_weight, cluster = part.summands(key)
+        rows: Floats = reduce(
+            np.add, (term.influence(totals[key][k]) for k, term in enumerate(terms))
+        )
+        if sampling_weight is not None:
+            rows = rows * sampling_weight
+        return rows if cluster is None else np.asarray(np.bincount(cluster, rows), float)
+
+    def of(gradient: Gradient) -> Floats:
+        scaled = (influence(k) if by == 1 else by * influence(k) for k, by in gradient.items())
+        first = reduce(np.add, scaled)
+        second = first * first
+        cubes, fourths = np.einsum("i,i", second, first), np.einsum("i,i", second, second)
+        return np.array([len(first), second.sum(), cubes, fourths])
+
+    return {index: of(gradient) for index, gradient in gradients.items()}

@@ -1,0 +1,119 @@
+"""A mergeable summary of importance weights."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wouldbe.arrays import Floats, Ints
+from wouldbe.inference.terms import total
+
+EDGES = np.array([0, 0.25, 0.5, 1, 2, 4, 6, 8, 10, 12, 20, 40, 100, 1000])
+KEPT = 5  # the heaviest units that a summary can name
+
+
+class UnitWeights(NamedTuple):
+    """One entry for each decision, episode or slate. The weight is `scaled` × exp(`log_scale`)."""
+
+    scaled: Floats
+    place: Ints
+    sampling_weight: Floats | None = None
+    log_scale: float = 0.0
+
+
+@dataclass(frozen=True)
+class WeightSummary:
+    """Totals are logarithms, since a long episode's weight can be beyond a float's range."""
+
+    units: int
+    population: float  # the units that they stand for
+    log_sum: float
+    log_squares: float
+    log_largest: float
+    counts: Floats  # of weights that are 0, then in (0, 0.25], (0.25, 0.5], … and above 1000
+    log_masses: Floats
+    heaviest: tuple[tuple[float, int], ...]  # (log weight, place), largest first
+
+    @classmethod
+    def of(cls, weights: UnitWeights) -> "WeightSummary":
+        scaled, place, sampling, log_scale = weights
+        counted = scaled if sampling is None else scaled * sampling
+        with np.errstate(all="ignore"):
+            bins = (scaled > 0).astype(np.int8)
+            largest = scaled.max(initial=0)
+            edges = EDGES[1:] * np.exp(-log_scale)
+            for edge in edges[edges < largest]:
+                bins += scaled > edge
+            top = _largest(counted)
+            return cls(
+                units=len(scaled),
+                population=len(scaled) if sampling is None else float(sampling.sum()),
+                log_sum=np.log(counted.sum()) + log_scale,
+                log_squares=np.log(total(counted, counted)) + 2 * log_scale,
+                log_largest=np.log(largest) + log_scale,
+                counts=np.bincount(bins, sampling, len(EDGES) + 1).astype(float),
+                log_masses=np.log(np.bincount(bins, counted, len(EDGES) + 1)) + log_scale,
+                heaviest=tuple((np.log(counted[i]) + log_scale, int(place[i])) for i in top),
+            )
+
+    def __add__(self, other: "WeightSummary") -> "WeightSummary":
+        heaviest = sorted(self.heaviest + other.heaviest, key=lambda unit: -unit[0])
+        return WeightSummary(
+            self.units + other.units,
+            self.population + other.population,
+            np.logaddexp(self.log_sum, other.log_sum),
+            np.logaddexp(self.log_squares, other.log_squares),
+            max(self.log_largest, other.log_largest),
+            self.counts + other.counts,
+            np.logaddexp(self.log_masses, other.log_masses),
+            tuple(heaviest[:KEPT]),
+        )
+
+    @property
+    def is_weightless(self) -> bool:
+        return bool(np.isneginf(self.log_sum))
+
+    @property
+    def ess(self) -> float:
+        """Kish's effective sample size, (Σw)² / Σw²."""
+        return 0.0 if self.is_weightless else _exp(2 * self.log_sum - self.log_squares)
+
+    @property
+    def mean(self) -> float:
+        return _exp(self.log_sum) / self.population if self.units else np.nan
+
+    @property
+    def largest(self) -> float:
+        return _exp(self.log_largest)
+
+    @property
+    def top_share(self) -> float:
+        return self.share_of(self.heaviest[0][0]) if self.heaviest else np.nan
+
+    @property
+    def shares(self) -> Floats:
+        """Of the units, in each bin."""
+        return self.counts / (self.population or np.nan)
+
+    def share_of(self, log_weight: float) -> float:
+        return np.nan if self.is_weightless else _exp(log_weight - self.log_sum)
+
+    def share_above(self, edge: float) -> float:
+        return float(self.shares[1:][edge <= EDGES].sum())
+
+    def mass_above(self, edge: float) -> float:
+        return sum(map(self.share_of, self.log_masses[1:][edge <= EDGES]))
+
+
+def _largest(values: Floats) -> list[int]:
+    """The places of the KEPT largest. Among ties, the first."""
+    left, found = values.copy(), []
+    for _ in range(min(KEPT, len(values))):
+        found.append(int(left.argmax()))
+        left[found[-1]] = -1
+    return found
+
+
+def _exp(logarithm: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.exp(logarithm))

@@ -1,0 +1,90 @@
+"""Features as a numeric matrix."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wouldbe.arrays import Floats
+
+MOST_LEVELS = 24  # of one text feature; rarer ones are pooled in the linear models
+MOST_BENT = 32  # numeric features that get a piecewise-linear shape
+KNOTS = (1 / 3, 2 / 3)
+
+
+class Inputs(NamedTuple):
+    linear: Floats  # a one, standardised numbers, indicators, then hinges; no gaps
+    raw: Floats  # for trees: numbers with NaN, and each text value's rank by frequency
+
+    def take(self, rows: Any) -> "Inputs":
+        return Inputs(self.linear[rows], self.raw[rows])
+
+
+@dataclass(frozen=True)
+class _Number:
+    centre: float
+    scale: float
+    limits: tuple[float, float]  # so that one wild value cannot steer a linear model
+    has_gaps: bool
+    knots: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> "_Number":
+        values = column.to_numpy(float)
+        known = values[np.isfinite(values)]
+        if not len(known):
+            return cls(0, 1, (0, 0), False, ())
+        low, *knots, high = np.quantile(known[:20_000], (0.001, *KNOTS, 0.999))
+        if low == high:  # a rare flag
+            low, high = known.min(), known.max()
+        kept = known.clip(low, high)
+        inner = tuple(sorted({knot for knot in knots if low < knot < high}))
+        return cls(kept.mean(), kept.std() or 1.0, (low, high), len(known) < len(values), inner)
+
+    def encode(self, column: pd.Series) -> tuple[Floats, list[Any], list[Floats]]:
+        raw = column.to_numpy(float, na_value=np.nan)
+        gaps = ~np.isfinite(raw)
+        scaled = (raw.clip(*self.limits) - self.centre) / self.scale
+        scaled[gaps] = 0
+        hinges = [np.maximum(scaled - (knot - self.centre) / self.scale, 0) for knot in self.knots]
+        return raw, [scaled, gaps] if self.has_gaps else [scaled], hinges
+
+
+@dataclass(frozen=True)
+class _Text:
+    levels: pd.Index  # commonest first
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> "_Text":
+        counts = column.value_counts().rename(str).sort_index()
+        return cls(counts[counts > 0].sort_values(ascending=False, kind="stable").index[:250])
+
+    def encode(self, column: pd.Series) -> tuple[Floats, list[Any], list[Floats]]:
+        labels = column.astype("category").cat
+        ranks = np.append(self.levels.get_indexer(labels.categories.map(str)), -1)
+        rank = ranks[labels.codes.to_numpy()]
+        indicators = [rank == level for level in range(min(len(self.levels), MOST_LEVELS))]
+        return np.where(rank < 0, np.nan, rank), indicators, []
+
+
+class Encoder:
+    """Sees no action and no outcome, so one serves every fold."""
+
+    def __init__(self, features: pd.DataFrame) -> None:
+        self.columns: dict[str, _Number | _Text] = {
+            name: (_Number if pd.api.types.is_numeric_dtype(column) else _Text).fit(column)
+            for name, column in features.items()
+        }
+        self.is_text = [isinstance(column, _Text) for column in self.columns.values()]
+        self.straight = 1 + sum(len(plain) for _, plain, _ in self._encode(features[:1]))
+
+    def __call__(self, features: pd.DataFrame) -> Inputs:
+        rows, encoded = len(features), self._encode(features)
+        plain = [column for _, columns, _ in encoded for column in columns]
+        hinges = [column for _, _, columns in encoded for column in columns]
+        linear = np.array([np.ones(rows), *plain, *hinges[: MOST_BENT * len(KNOTS)]]).T
+        return Inputs(linear, np.array([raw for raw, _, _ in encoded]).reshape(-1, rows).T)
+
+    def _encode(self, features: pd.DataFrame) -> list[tuple[Floats, list[Any], list[Floats]]]:
+        return [column.encode(features[name]) for name, column in self.columns.items()]

@@ -1,0 +1,20 @@
+"""Splits of the log. They come from each cluster's stable `draw`, so no cluster spans two."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from wouldbe.arrays import Bools, Floats, Ints
+
+MapFolds = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+# The training sample is the rows with the smallest draws, so the splits use later digits.
+def fold_of(draw: Floats, folds: int) -> Ints:
+    return (draw * 2**30).astype(np.int64) % folds
+
+
+def in_design_split(draw: Floats, last_training_draw: float) -> Bools:
+    """Half of the training sample: a `learn` policy is fitted on it, and never judged on it."""
+    return np.asarray((draw <= last_training_draw) & ((draw * 2**24).astype(np.int64) % 2 == 0))

@@ -1,0 +1,34 @@
+"""The `learn: greedy` policy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from wouldbe.arrays import Bools, Floats, Ints
+from wouldbe.models.encoding import Encoder, Inputs
+from wouldbe.models.learners import Layer
+from wouldbe.models.reward import predict_stack
+
+
+@dataclass(frozen=True)
+class GreedyPolicy:
+    """Takes the action with the best predicted primary metric, net of costs."""
+
+    actions: list[str]
+    encoder: Encoder
+    stack: list[Layer]
+    sign: int
+    handicap: Floats  # infinite for an action that the design split never held
+
+    def predict(self, features: pd.DataFrame, eligible: Bools | None = None) -> NDArray[Any]:
+        """Labels, for a frame with the config's features. `eligible` is rows by `actions`."""
+        return np.array(self.actions)[self.choose(self.encoder(features), eligible)]
+
+    def choose(self, inputs: Inputs, eligible: Bools | None = None) -> Ints:
+        worth = np.nan_to_num(self.sign * predict_stack(self.stack, inputs) - self.handicap)
+        return np.asarray(
+            (worth if eligible is None else np.where(eligible, worth, -np.inf)).argmax(1)
+        )

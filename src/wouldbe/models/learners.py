@@ -1,0 +1,232 @@
+"""The layers of the reward model. Each fits what the layers before it left unexplained."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from wouldbe.arrays import Floats, Ints, row_dot
+from wouldbe.models.encoding import Inputs
+
+
+class Examples(NamedTuple):
+    inputs: Inputs
+    action: Ints
+    target: Floats
+    weight: Floats  # mean 1
+
+    def take(self, rows: Any) -> "Examples":
+        return Examples(self.inputs.take(rows), *(column[rows] for column in self[1:]))  # type: ignore[index]
+
+
+@dataclass
+class Layer:
+    actions: int
+    name = ""
+
+    def fit(self, examples: Examples) -> Self:
+        raise NotImplementedError
+
+    def at(self, inputs: Inputs, action: Ints) -> Floats:
+        """The prediction for one action a row."""
+        raise NotImplementedError
+
+    def table(self, inputs: Inputs) -> Floats:
+        """Rows by actions, or anything that broadcasts to it."""
+        rows = len(inputs.linear)
+        return np.array([self.at(inputs, np.full(rows, a)) for a in range(self.actions)]).T
+
+
+class ActionMeans(Layer):
+    """Each action's mean, shrunk toward the overall mean by as much as its noise warrants."""
+
+    name = "action means"
+
+    def fit(self, examples: Examples) -> Self:
+        _, action, target, weight = examples
+        self.means = np.zeros(self.actions)
+        if len(target):
+            overall = np.average(target, weights=weight)
+            counts = np.bincount(action, weight, self.actions)
+            sums = np.bincount(action, weight * (target - overall), self.actions)
+            seen, noise = counts > 0, np.average((target - overall) ** 2, weights=weight)
+            signal = (np.sum(sums[seen] ** 2 / counts[seen]) - noise * seen.sum()) / counts.sum()
+            self.means += overall + (sums / (counts + noise / signal) if signal > 0 else 0)
+        return self
+
+    def at(self, inputs: Inputs, action: Ints) -> Floats:
+        return self.means[action]
+
+    def table(self, inputs: Inputs) -> Floats:
+        return self.means[None, :]
+
+
+@dataclass
+class Ridge(Layer):
+    """z·β + z·γ_a: shared effects, and each action's shrunken departure from them.
+
+    The γ blocks are eliminated from the normal equations, so the cost is linear in the number of
+    actions. Both penalties are chosen by generalised cross-validation.
+    """
+
+    straight: int  # columns before the hinges
+    name = "ridge"
+    MOST_CELLS = 4_000_000
+    OWN_PENALTIES, SHARED_PENALTIES = (3.0, 15.0, 100.0, 1e3, 1e5), (1.0, 30.0, 1e3)
+
+    def fit(self, examples: Examples) -> Self:
+        inputs, action, target, weight = examples
+        width = inputs.linear.shape[1]
+        own = int(np.clip(self.MOST_CELLS // (self.actions * width), 1, width))
+        order = np.argsort(action, kind="stable")
+        data = (np.column_stack([inputs.linear, target]) * np.sqrt(weight)[:, None])[order]
+        blocks = np.split(data, np.cumsum(np.bincount(action, minlength=self.actions))[:-1])
+        gram, crosses = data.T @ data, np.array([block[:, :own].T @ block for block in blocks])
+        stiffness = np.where(np.arange(own) < self.straight, 1.0, 4.0)
+        stiffness[0] = 0.25
+        fits = (
+            fit
+            for penalty in self.OWN_PENALTIES
+            for fit in self._solve(gram, crosses, penalty * stiffness, len(target))
+        )
+        _, self.shared, self.own = min(fits, key=lambda fit: fit[0])
+        return self
+
+    def _solve(
+        self, gram: Floats, crosses: Floats, penalty: Floats, rows: int
+    ) -> list[tuple[float, Floats, Floats]]:
+        own = len(penalty)
+        absorbed = np.linalg.solve(crosses[:, :, :own] + np.diag(penalty), crosses)
+        flat = absorbed.reshape(-1, len(gram))
+        reduced = gram - crosses.reshape(flat.shape).T @ flat
+        left, right = reduced[:-1, :-1], reduced[:-1, -1]
+        own_freedom = np.trace(absorbed[:, :, :own], axis1=1, axis2=2).sum()
+        fits = []
+        for shared_penalty in self.SHARED_PENALTIES:
+            inverse = np.linalg.inv(left + shared_penalty * np.eye(len(left)))
+            shared = inverse @ right
+            signed = np.append(-shared, 1)
+            departures = absorbed @ signed
+            squares = signed @ reduced @ signed - np.sum(departures**2 * penalty)
+            spare = max(rows - own_freedom - np.sum(inverse * left), 1e-9)
+            fits.append((float(squares / spare**2), shared, departures))
+        return fits
+
+    def at(self, inputs: Inputs, action: Ints) -> Floats:
+        own = inputs.linear[:, : self.own.shape[1]]
+        return inputs.linear @ self.shared + row_dot(own, self.own[action])
+
+    def table(self, inputs: Inputs) -> Floats:
+        table = self.own @ inputs.linear[:, : self.own.shape[1]].T
+        table += inputs.linear @ self.shared
+        return table.T
+
+
+class Interactions(Ridge):
+    """A ridge on those products of two features that stand out, overall or under some action."""
+
+    name = "interactions"
+    MOST_SCREENED, MOST_KEPT, MOST_ACTIONS = 48, 24, 12
+
+    def fit(self, examples: Examples) -> Self:
+        inputs, action, target, weight = examples
+        columns = inputs.linear[:, 1 : min(self.straight, self.MOST_SCREENED)]
+        groups = [
+            action == a for a in range(self.actions if self.actions <= self.MOST_ACTIONS else 0)
+        ]
+        signal = weight * target
+        evidence = np.triu(np.max([_z2(columns[g], signal[g]) for g in (slice(None), *groups)], 0))
+        best = np.argsort(-evidence, axis=None, kind="stable")[: self.MOST_KEPT]
+        by_chance = 2 * np.log(evidence.size * (1 + len(groups)))
+        self.pairs = np.unravel_index(best[evidence.flat[best] > by_chance], evidence.shape)
+        return super().fit(examples._replace(inputs=self._products(inputs)))
+
+    def at(self, inputs: Inputs, action: Ints) -> Floats:
+        return super().at(self._products(inputs), action)
+
+    def table(self, inputs: Inputs) -> Floats:
+        return super().table(self._products(inputs))
+
+    def _products(self, inputs: Inputs) -> Inputs:
+        one, columns = inputs.linear[:, :1], inputs.linear[:, 1:]
+        products = columns[:, self.pairs[0]] * columns[:, self.pairs[1]]
+        return inputs._replace(linear=np.hstack([one, products]))
+
+
+def _z2(columns: Floats, signal: Floats) -> Floats:
+    """The squared z statistic of the signal against each product of two columns."""
+    scaled = columns * signal[:, None]
+    return np.asarray((scaled.T @ columns) ** 2 / ((scaled**2).T @ columns**2 + 1e-300))
+
+
+@dataclass
+class Trees(Layer):
+    """Boosted trees on the features alone: one prediction a row, however many actions."""
+
+    is_text: list[bool]
+    seed: int
+    name = "trees"
+
+    def fit(self, examples: Examples) -> Self:
+        inputs, action, target, weight = examples
+        columns, is_text = self._columns(inputs, action)
+        self.known = np.isfinite(columns).any(axis=0)
+        is_large = len(target) > 20_000
+        self.trees = HistGradientBoostingRegressor(
+            max_iter=30,
+            learning_rate=0.25 if is_large else 0.1,
+            max_leaf_nodes=24 if is_large else 6,
+            min_samples_leaf=30,
+            max_bins=255 if any(is_text) else 63,
+            categorical_features=np.array(is_text)[self.known] if any(is_text) else None,
+            early_stopping=False,
+            random_state=self.seed,
+        ).fit(columns[:, self.known], target, None if np.ptp(weight) == 0 else weight)
+        return self
+
+    def at(self, inputs: Inputs, action: Ints) -> Floats:
+        return np.asarray(self.trees.predict(self._columns(inputs, action)[0][:, self.known]))
+
+    def table(self, inputs: Inputs) -> Floats:
+        return self.at(inputs, np.zeros(len(inputs.raw), int))[:, None]
+
+    def _columns(self, inputs: Inputs, action: Ints) -> tuple[Floats, list[bool]]:
+        return inputs.raw, self.is_text
+
+
+class ActionTrees(Trees):
+    """Boosted trees that also see the action. Prediction costs rows × actions × trees."""
+
+    name = "trees by action"
+    table = Layer.table
+
+    def _columns(self, inputs: Inputs, action: Ints) -> tuple[Floats, list[bool]]:
+        indicators = action[:, None] == np.arange(self.actions)
+        return np.hstack([inputs.raw, indicators]), self.is_text + [False] * self.actions
+
+
+@dataclass
+class UserLayer(Layer):
+    """The user's scikit-learn estimator, on the encoded features and the action's indicators."""
+
+    estimator: Any
+    straight: int
+    name = "your estimator"
+
+    def fit(self, examples: Examples) -> Self:
+        inputs, action, target, weight = examples
+        weights = {} if np.ptp(weight) == 0 else {"sample_weight": weight}
+        self.fitted = clone(self.estimator).fit(self._columns(inputs, action), target, **weights)
+        return self
+
+    def at(self, inputs: Inputs, action: Ints) -> Floats:
+        columns = self._columns(inputs, action)
+        if is_classifier(self.fitted):
+            return np.asarray(self.fitted.predict_proba(columns) @ self.fitted.classes_, float)
+        return np.asarray(self.fitted.predict(columns), float)
+
+    def _columns(self, inputs: Inputs, action: Ints) -> Floats:
+        indicators = action[:, None] == np.arange(self.actions)
+        return np.hstack([inputs.linear[:, 1 : self.straight], indicators])

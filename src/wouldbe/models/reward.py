@@ -1,0 +1,127 @@
+"""The reward model q(x, a): layers of rising cost, each kept only if it helps out of fold."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wouldbe.arrays import Floats, Ints
+from wouldbe.models.encoding import Encoder, Inputs
+from wouldbe.models.folds import MapFolds
+from wouldbe.models.learners import (
+    ActionMeans,
+    ActionTrees,
+    Examples,
+    Interactions,
+    Layer,
+    Ridge,
+    Trees,
+    UserLayer,
+)
+
+LEAST_FOR_RIDGE, LEAST_FOR_TREES = 30, 1_500  # rows
+MOST_ACTIONS_FOR_TREES = 12
+WORTHWHILE = 0.004  # the share of squared error that a layer must remove
+
+
+class Trial(NamedTuple):
+    layer: str
+    rmse: float  # out of fold
+    r2: float
+    kept: bool
+
+
+def default_layers(
+    encoder: Encoder, actions: int, rows: int, seed: int, estimator: Any = None
+) -> list[Layer]:
+    if estimator is not None:
+        return [UserLayer(actions, estimator, encoder.straight)]
+    layers: list[Layer] = [ActionMeans(actions)]
+    if encoder.straight > 1 and rows >= LEAST_FOR_RIDGE:
+        layers += [Ridge(actions, encoder.straight), Interactions(actions, encoder.straight)]
+    if encoder.straight > 1 and rows >= LEAST_FOR_TREES:
+        layers.append(Trees(actions, encoder.is_text, seed))
+        if actions <= MOST_ACTIONS_FOR_TREES:
+            layers.append(ActionTrees(actions, encoder.is_text, seed))
+    return layers
+
+
+@dataclass(frozen=True)
+class RewardModel:
+    stacks: list[list[Layer]]  # one for each fold, fitted on the others
+    trials: list[Trial]
+
+    def predict(self, inputs: Inputs, fold: Ints, depth: int | None = None) -> Floats:
+        """Rows by actions, each row from the stack that never saw it."""
+        table = np.empty((len(fold), self.stacks[0][0].actions), order="F")
+        for index, stack in enumerate(self.stacks):
+            if len(rows := np.flatnonzero(fold == index)):
+                table[rows] = predict_stack(stack[:depth], inputs.take(rows))
+        return table
+
+    def predict_new(self, inputs: Inputs) -> Floats:
+        """For rows that no fold saw: the mean of the stacks."""
+        return np.asarray(sum(predict_stack(s, inputs) for s in self.stacks)) / len(self.stacks)
+
+
+def predict_stack(stack: Sequence[Layer], inputs: Inputs) -> Floats:
+    shape = len(inputs.linear), stack[0].actions
+    return np.broadcast_to(sum(layer.table(inputs) for layer in stack), shape)
+
+
+def fit_stack(layers: Sequence[Layer], examples: Examples) -> list[Layer]:
+    """Fits the layers in turn on all the examples."""
+    stack = []
+    for layer in layers:
+        fitted, explained = _fit_fold(layer, examples, (slice(None), examples.target))
+        examples = examples._replace(target=examples.target - explained)
+        stack.append(fitted)
+    return stack
+
+
+def cross_fit(
+    layers: Sequence[Layer], examples: Examples, fold: Ints, folds: int, map_folds: MapFolds = map
+) -> RewardModel:
+    stacks: list[list[Layer]] = [[] for _ in range(folds)]
+    residuals = np.tile(examples.target, (folds, 1))  # of every row, under each fold's stack
+    own = fold, np.arange(len(fold))
+    spread = _mean_square(examples.target - examples.target.mean(), examples.weight)
+    trials, loss = [], np.inf
+    for layer in layers:
+        jobs = [(fold != index, residuals[index]) for index in range(folds)]
+        fit = partial(_fit_fold, layer, examples)
+        if stacks[0] and not all(training.any() for training, _ in jobs):
+            break
+        first = fit(jobs[0])
+        if isinstance(layer, Trees) and not _helps(first[1], *jobs[0], examples.weight):
+            trials.append(Trial(layer.name, np.nan, np.nan, False))  # spares the other folds
+            continue
+        fitted, explained = zip(first, *map_folds(fit, jobs[1:]), strict=True)
+        left = residuals - np.array(explained)
+        new_loss = _mean_square(left[own], examples.weight)
+        kept = not stacks[0] or new_loss < loss * (1 - WORTHWHILE)
+        r2 = 1 - new_loss / spread if spread else np.nan
+        trials.append(Trial(layer.name, np.sqrt(new_loss), r2, kept))
+        if kept:
+            residuals, loss = left, new_loss
+            stacks = [[*stack, new] for stack, new in zip(stacks, fitted, strict=True)]
+    return RewardModel(stacks, trials)
+
+
+def _fit_fold(layer: Layer, examples: Examples, job: tuple[Any, Floats]) -> tuple[Layer, Floats]:
+    training, target = job
+    fitted = copy(layer).fit(examples._replace(target=target).take(training))
+    return fitted, fitted.at(examples.inputs, examples.action)
+
+
+def _helps(explained: Floats, training: Any, target: Floats, weight: Floats) -> bool:
+    held_out = weight * ~training
+    before, after = np.sum(held_out * target**2), np.sum(held_out * (target - explained) ** 2)
+    return bool(after < before * (1 - WORTHWHILE))
+
+
+def _mean_square(errors: Floats, weight: Floats) -> float:
+    return float(np.average(errors**2, weights=weight))

@@ -1,0 +1,66 @@
+"""The trial that would settle what the logs cannot."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from wouldbe.config import LOGGER, Decision
+from wouldbe.health import LEAST_ESS, LEAST_EVENTS
+from wouldbe.inference.intervals import verdict_tail
+from wouldbe.result import PilotPlan
+from wouldbe.study import Study
+
+POWER = 0.8
+EVEN_SHARE, CAUTIOUS_SHARE = 0.5, 0.2  # even is quickest; cautious if the candidate looks worse
+LARGEST_EFFECT = 0.2  # in standard deviations: a wild estimate must not promise a tiny trial
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A trial of the candidate against the baseline, evaluated on its own logs."""
+
+    unit: str
+    share: float
+    variance: float  # of the gain, from one unit
+    margin: float  # the distance from `min_gain` that it is sized for
+    least_units: float  # to pass the verdict's gates on evidence
+    units_a_day: float
+
+    def plan(self, decision: Decision) -> PilotPlan | None:
+        if not (self.margin > 0 and np.isfinite(self.variance + self.least_units)):
+            return None
+        z = ndtri(POWER) - ndtri(verdict_tail(decision.confidence, candidates=1, look=1))
+        units = max(self.variance * (z / self.margin) ** 2, self.least_units)
+        step = 10 ** max(int(math.log10(units)) - 1, 0)
+        units = math.ceil(units / step) * step
+        return PilotPlan(
+            share=self.share,
+            decisions=units,
+            days=units / self.units_a_day,
+            detectable_gain=self.margin,
+            power=POWER,
+        )
+
+
+def trial_of(study: Study, policy: str) -> Trial:
+    config, logged = study.config, study.tally(LOGGER)
+    gain = study.gain(policy, config.primary).point
+    excess = config.metrics[config.primary].sign * gain.value - config.decision.min_gain
+    share = CAUTIOUS_SHARE if excess < 0 else EVEN_SHARE
+    largest = LARGEST_EFFECT * np.sqrt(study.outcome_variance(config.primary))
+    least = 1.5 * LEAST_ESS
+    if study.fitted.usual_value is not None:
+        rate = logged.events[0] / max(logged.weights.population, 1)
+        least = max(least, 1.5 * LEAST_EVENTS / rate) if rate else np.inf
+    span = study.log.span
+    days = (span[1] - span[0]).total_seconds() / 86_400 if span else 0
+    return Trial(
+        unit=study.kind.unit,
+        share=share,
+        variance=study.kind.pilot_variance(study, policy, share),
+        margin=float(np.fmin(np.fmax(abs(excess), gain.se), largest)),
+        least_units=least / share,
+        units_a_day=logged.weights.population / days if days >= 1 else np.nan,
+    )

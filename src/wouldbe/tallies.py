@@ -1,0 +1,95 @@
+"""The sums that diagnostics need, taken while a chunk is being scored."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wouldbe.arrays import Bools, Floats
+from wouldbe.inference.floor import NoiseTally
+from wouldbe.inference.reducer import merge
+from wouldbe.inference.terms import total
+from wouldbe.inference.weights import WeightSummary
+from wouldbe.kinds.base import Kind
+from wouldbe.scored import Scope, ScoredChunk, Segment
+
+ROUNDING = 1e-7
+
+
+@dataclass(frozen=True)
+class PolicyTally:
+    """One policy within one scope."""
+
+    rows: int
+    weights: WeightSummary
+    value_noise: dict[str, NoiseTally]  # by outcome
+    gain_noise: dict[str, NoiseTally]
+    events: Floats  # of the primary metric's unusual values: their number, Σw and Σw²
+    unsupported_rows: int
+    differing_rows: int  # from the baseline
+    rows_without_design: int  # where the weights that might have been drawn are unknown
+
+    def __add__(self, other: "PolicyTally") -> "PolicyTally":
+        return PolicyTally(**merge(vars(self), vars(other)))
+
+    @property
+    def knows_design(self) -> bool:
+        return not self.rows_without_design
+
+    @property
+    def expected_ess(self) -> float:
+        """The effective sample, counting the weights that might have been drawn and were not."""
+        noise = next(iter(self.value_noise.values()))
+        undrawn = noise.d2 / noise.expected_d2 if noise.expected_d2 else 1
+        return self.weights.ess * min(undrawn, 1)
+
+    @property
+    def effective_events(self) -> float:
+        _, weights, squares = self.events
+        return float(weights**2 / squares) if squares else 0.0
+
+    @property
+    def expected_events(self) -> float:
+        """What the effective sample would hold at the logger's rate of events."""
+        return float(self.weights.ess * self.events[0] / max(self.weights.population, 1e-300))
+
+
+def tally_policies(
+    kind: Kind, scored: ScoredChunk, is_event: Bools
+) -> dict[tuple[str, Scope], PolicyTally]:
+    segments = [
+        Segment(column, value)
+        for column, labels in scored.segments.items()
+        for value in labels.unique()
+    ]
+    return {
+        (policy, scope): _tally(kind, policy, scored.within(scope), is_event)
+        for policy in kind.policies
+        for scope in (kind.scope(policy), *(kind.scope(policy) | {each} for each in segments))
+    }
+
+
+def _tally(kind: Kind, policy: str, view: ScoredChunk, is_event: Bools) -> PolicyTally:
+    config, sampling = kind.config, view.sampling_weight
+    own, baseline = view[policy, config.primary], view[config.baseline, config.primary]
+    weights = WeightSummary.of(own.unit_weights(view.place, sampling))
+    events = np.flatnonzero(is_event if view.rows is None else is_event[view.rows])
+    counted = np.ones(len(events)) if sampling is None else sampling[events]
+    on_events = own.noise().leverage[events] * counted
+    differs = np.abs(own.weight - baseline.weight) > ROUNDING
+    if not kind.is_logger(config.baseline):  # two policies can also differ on undrawn actions
+        differs |= ~np.isclose(own.expected, baseline.expected, rtol=ROUNDING, atol=0)
+
+    def noise(outcome: str, against_baseline: bool) -> NoiseTally:
+        other = view[config.baseline, outcome] if against_baseline else None
+        return NoiseTally.of(view[policy, outcome].noise(other), sampling, weights.population)
+
+    return PolicyTally(
+        rows=len(view.place),
+        weights=weights,
+        value_noise={outcome: noise(outcome, False) for outcome in config.outcomes},
+        gain_noise={outcome: noise(outcome, True) for outcome in config.outcomes},
+        events=np.array([counted.sum(), on_events.sum(), total(on_events, on_events)]),
+        unsupported_rows=0 if own.unsupported is None else int(np.count_nonzero(own.unsupported)),
+        differing_rows=int(np.count_nonzero(differs)),
+        rows_without_design=len(view.place) if own.expected_square is None else 0,
+    )

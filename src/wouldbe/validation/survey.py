@@ -1,0 +1,129 @@
+"""One pass over sound rows, before anything is fitted: the logger's reach, and the candidates'."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from wouldbe.arrays import Floats
+from wouldbe.chunk import Chunk
+from wouldbe.errors import DataError
+from wouldbe.inference.reducer import merge
+from wouldbe.kinds import kind_of
+from wouldbe.kinds.base import Kind, Usage
+from wouldbe.logs import Log
+from wouldbe.policies import BadOutput
+from wouldbe.progress import with_progress
+from wouldbe.result import Check
+from wouldbe.support import Gaps, Support, find_absences
+from wouldbe.validation.judge import Finding, judge
+from wouldbe.wording import count, listing, percent
+
+
+@dataclass(frozen=True)
+class Validation:
+    checks: list[Check]
+    support: Support
+    ranges: dict[str, tuple[float, float]]  # of each outcome, as observed
+
+
+@dataclass
+class _Survey:
+    kind: Kind
+    usage: Usage = field(default_factory=Usage)
+    population: float = 0
+    counts: dict[int, Floats] = field(default_factory=dict)  # by day, then action
+    is_uniform: bool = True
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    bad_outputs: dict[tuple[str, str], list[int]] = field(default_factory=dict)
+    bad_rows: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def add(self, chunk: Chunk) -> None:
+        self.population += len(chunk) if chunk.weight is None else chunk.weight.sum()
+        for name, values in chunk.outcomes.items():
+            low, high = self.ranges.get(name, (np.inf, -np.inf))
+            self.ranges[name] = min(low, values.min()), max(high, values.max())
+        if actions := len(self.kind.actions):
+            self._add_actions(chunk, actions)
+        try:
+            self.usage += self.kind.usage(chunk)
+        except BadOutput as fault:
+            self.bad_outputs.setdefault((fault.policy, fault.problem), fault.places[:5].tolist())
+            self.bad_rows[fault.policy, fault.problem] += len(fault.places)
+
+    def _add_actions(self, chunk: Chunk, actions: int) -> None:
+        choices = actions if chunk.eligible is None else chunk.eligible.sum(axis=1)
+        self.is_uniform &= chunk.propensity is not None and bool(
+            np.abs(chunk.propensity * choices - 1).max() < 1e-6
+        )
+        if chunk.time is not None and chunk.logging is None:
+            days, index = np.unique(chunk.day, return_inverse=True)
+            cells = np.bincount(index * actions + chunk.action, minlength=len(days) * actions)
+            by_day = dict(zip(days.tolist(), cells.reshape(-1, actions), strict=True))
+            self.counts = merge(self.counts, by_day)
+
+
+def validate(log: Log) -> Validation:
+    """Every check that needs no model. Raises `DataError` if the logs must be refused."""
+    checks = log.validate()
+    support = Support(np.array([not log.action_counts.get(each) for each in log.actions], bool))
+    survey = _survey(log, support)
+    support = replace(support, is_uniform=survey.is_uniform)
+    if survey.counts and (absences := find_absences(survey.counts)):
+        support = replace(support, absences=absences)
+        survey = _survey(log, support)
+    checks = [*checks, *judge("support", _findings(log, survey))]
+    if any(check.status == "fail" for check in checks):
+        raise DataError(checks)
+    return Validation(checks, support, survey.ranges)
+
+
+def describe_gaps(log: Log, gaps: Gaps, population: float) -> str:
+    """Such as "'call' (12% of its decisions), on 650 rows such as …"."""
+    shares = gaps.by_action.most_common()
+    actions = listing(f"'{label}' ({percent(mass / population)})" for label, mass in shares)
+    return f"{actions}, on {count(gaps.rows, 'row')} such as {listing(log.locate(gaps.places))}"
+
+
+def _survey(log: Log, support: Support) -> _Survey:
+    survey = _Survey(kind_of(log.config)(log.config, log.actions, log.rows, support))
+    for chunk in with_progress("Checking support", log.chunks(), log.rows):
+        survey.add(chunk)
+    return survey
+
+
+def _findings(log: Log, survey: _Survey) -> list[Finding]:
+    findings = [
+        Finding(
+            "policy_outputs",
+            survey.bad_rows[policy, problem],
+            f"The code of policy '{policy}' {problem} on "
+            f"{count(survey.bad_rows[policy, problem], 'row')}: {listing(log.locate(places))}. "
+            "Return one action a row, or probabilities that sum to 1.",
+            policy=policy,
+        )
+        for (policy, problem), places in survey.bad_outputs.items()
+    ]
+    for check, by_policy, fault, fine in (
+        ("support", survey.usage.gaps, "the logger could not", "The logger could take"),
+        ("eligibility", survey.usage.forbidden, "are not allowed", "The rows allow"),
+    ):
+        findings += [
+            Finding(
+                check,
+                gaps.by_action.total() / survey.population,
+                f"Policy '{policy}' takes actions that {fault}: "
+                f"{describe_gaps(log, gaps, survey.population)}."
+                if gaps.rows
+                else "",
+                f"{fine} every action that the candidates choose.",
+                policy,
+            )
+            for policy, gaps in by_policy.items()
+        ]
+    if log.actions:
+        counts = sorted((log.action_counts.get(each, 0), each) for each in log.actions)
+        rarest = listing(f"'{label}' ({count(rows, 'row')})" for rows, label in counts[:3])
+        message = f"The log holds {count(len(counts), 'action')}; the rarest: {rarest}."
+        findings.append(Finding("action_counts", min(counts[0][0], 1000), message, message))
+    return findings

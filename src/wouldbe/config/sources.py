@@ -73,6 +73,8 @@ class Rewards(Section):
     time: Text | None = None
     window: Duration | None = None
     """Events count for this long after the decision, and younger decisions wait."""
+    silent_actions: list[Text] = []
+    """Actions that can have no event, so that their having none is no fault of the feed."""
 
 
 class SourceSettings(Section):

@@ -1,0 +1,61 @@
+-- Gives each reward event its fate, and counts the fates.
+{% set amounts %}{% for _ in event.amounts %}, amount{{ loop.index0 }}{% endfor %}{% endset %}
+create table attributed as
+with events as (
+    select
+        __place as place,
+        {{ event.key }} as key,
+        ({{ event.time or 'null' }})::timestamp as time,
+        ({{ event.name or 'null' }})::varchar as name,
+        {% for amount in event.amounts %}{{ amount }} as amount{{ loop.index0 }},{% endfor %}
+        -- Without a time, two like events may both be real: only whole rows count as copies.
+        hash({{ 0 if event.time or event.name else events.types | map('identifier') | join(', ') }}) as rest
+    from {{ events.view }}
+),
+
+known as (
+    select *, row_number() over (partition by name, key, time, rest {{ amounts }} order by place) as copy
+    from events
+    {% if period %}
+    where coalesce(
+        time <= {{ period.as_of | literal }}
+        {% if period.start %}and time > {{ period.start | literal }}{% endif %},
+        true
+    )
+    {% endif %}
+),
+
+decisions as (
+    select {{ decision.key }} as key, ({{ decision.time or 'null' }})::timestamp as decided
+    from {{ log }}
+)
+
+select
+    known.*,
+    case
+        when name is not null and copy > 1 then 'repeated'
+        when known.key is null
+            or known.key not in (select key from (select {{ decision.key }} as key from logs) where key is not null)
+            then 'orphan'
+        when decisions.key is null then 'outside'
+        {% if event.time %}when time is null then 'broken'{% endif %}
+        when time < decided then 'early'
+        {% if settings.window %}
+        when time > decided + to_seconds({{ settings.window.total_seconds() }}) then 'late'
+        {% endif %}
+        when isfinite(0 {{ amounts | replace(',', ' +') }}) then 'counted'
+        else 'broken'
+    end as fate,
+    if(name is null, copy, count(*) filter (copy = 1) over (partition by name)) > 1 as is_copy
+from known
+left join decisions on decisions.key = known.key;
+
+select
+    count(*) filter (fate != 'outside') as events,
+    {% for fate in ['counted', 'repeated', 'orphan', 'broken', 'early', 'late'] %}
+    count(*) filter (fate = '{{ fate }}') as {{ fate }},
+    min(place) filter (fate = '{{ fate }}') as first_{{ fate }},
+    {% endfor %}
+    count(*) filter (fate = 'counted' and is_copy) as copied,
+    min(place) filter (fate = 'counted' and is_copy) as first_copied
+from attributed

@@ -1,0 +1,3 @@
+select {{ columns | map('identifier') | join(', ') }}
+from {{ view }}
+{% if limit %}limit {{ limit }}{% endif %}

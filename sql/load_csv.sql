@@ -1,0 +1,9 @@
+-- Every cell as text, with nothing guessed.
+create table cells as
+select nullif(trim(columns(*)), '')
+from read_csv(
+    {{ path | literal }},
+    columns = { {% for name in names %}{{ name | literal }}: 'VARCHAR', {% endfor %} },
+    delim = {{ delimiter | literal }}, quote = '"', escape = '"', new_line = '\n',
+    header = false, auto_detect = false, strict_mode = true, hive_partitioning = false
+)

@@ -1,0 +1,55 @@
+-- The ways to read a cell of text. Each gives null for a cell that is not of its kind.
+
+-- These are gaps only among numbers, times and booleans: in text, NA may be North America.
+create macro is_gap(x) as
+    lower(x) in ('na', 'n/a', 'n.a.', 'nan', 'nat', 'null', '#n/a', '<na>', '\n', '-', '–', '—');
+
+create macro as_integer(x) as
+    case when try_cast(x as bigint)::varchar = x then try_cast(x as bigint) end;
+
+-- Codes stay text: 007, 1_2, and digits too many for a double to keep.
+create macro as_plain_number(x) as
+    case when not (x >= '00' and x < '0:') and not contains(x, '_')
+              and (strlen(x) < 16 or contains(x, '.'))
+         then try_cast(x as double) end;
+
+-- Without currency signs and spaces; (5) is -5, and 5% is 5e-2.
+create macro bare(x) as
+    x.regexp_replace('[\p{Sc}\p{Zs}''’]', '', 'g').regexp_replace('^\((.*)\)$', '-\1')
+     .replace('−', '-').replace('%', 'e-2');
+
+create macro as_point_number(x) as coalesce(
+    as_plain_number(x),
+    case when regexp_full_match(bare(x), '[+-]?([1-9]\d{0,2}(,\d{2,3})*,\d{3}|[1-9]\d{0,14}|0)?(\.\d+)?([eE][+-]?\d+)?')
+         then try_cast(bare(x).replace(',', '') as double) end
+);
+
+create macro as_comma_number(x) as
+    case when regexp_full_match(bare(x), '[+-]?([1-9]\d{0,2}(\.\d{3})+|[1-9]\d{0,14}|0)(,\d+)?([eE][+-]?\d+)?')
+         then try_cast(bare(x).replace('.', '').replace(',', '.') as double) end;
+
+create macro as_boolean(x) as
+    case lower(x) when 'true' then true when 'false' then false end;
+
+create macro as_date(x) as
+    case when x like '____-__-__' then try_cast(x as date) end;
+
+{% macro parsed(dates) %}
+    case when regexp_matches(x, '\d.*\d') then nullif(greatest(try_strptime(x, [
+        {%- for date in dates %}
+        {%- for clock in ['', ' %H:%M', ' %H:%M:%S', ' %H:%M:%S.%f', ' %I:%M %p', ' %I:%M:%S %p'] %}
+            '{{ date }}{{ clock }}',
+        {%- endfor %}
+        {%- endfor %}
+    ]), timestamp '1900-01-01'), timestamp '1900-01-01') end
+{% endmacro %}
+
+create macro as_time(x) as coalesce(
+    case when x like '____-%-%' or x like '____/%/%' then try_cast(x as timestamptz)::timestamp end,
+    {{ parsed(['%d.%m.%Y', '%Y.%m.%d', '%d %b %Y', '%d %B %Y', '%d-%b-%y', '%d-%b-%Y', '%b %d, %Y',
+               '%B %d, %Y', '%b %d %Y', '%Y-%m-%d']) }}
+);
+
+create macro as_month_first(x) as {{ parsed(['%m/%d/%y', '%m/%d/%Y', '%m-%d-%Y']) }};
+
+create macro as_day_first(x) as {{ parsed(['%d/%m/%y', '%d/%m/%Y', '%d-%m-%Y']) }};

@@ -1,0 +1,1 @@
+select * from {{ mapping.view }} where draw <= {{ top }} order by {{ mapping.order | join(', ') }}

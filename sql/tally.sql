@@ -1,0 +1,1 @@
+select {{ label }}, count(*) from {{ view }} group by 1 limit {{ limit }}

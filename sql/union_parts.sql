@@ -1,0 +1,17 @@
+-- One table from files that may differ in their columns' order, spelling and type.
+create view {{ view }} as
+with parts as (
+{% for scan in scans %}
+    {% if not loop.first %}union all{% endif %}
+    select
+        {% for name, value, type in scan.columns %}
+        ({{ value }})::{{ type }} as {{ name | identifier }},
+        {% endfor %}
+        {{ scan.start }} + file_row_number as __place
+    from {{ scan.source }}
+{% endfor %}
+)
+
+-- So that SQL can say churn_risk for the header "Churn Risk".
+select *, {% for alias, name in aliases.items() %}{{ name | identifier }} as {{ alias | identifier }}, {% endfor %}
+from parts

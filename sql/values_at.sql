@@ -1,0 +1,3 @@
+select *
+from (select __place, {{ values | join(', ') }} from {{ view }})
+where __place in ({{ places | join(', ') }})

@@ -1,0 +1,7 @@
+copy (
+    select
+    {% for name in readings.columns %}
+        {{ readings.chosen.get(name, '') }}({{ name | identifier }}) as {{ name | identifier }},
+    {% endfor %}
+    from cells
+) to {{ path | literal }} (format parquet)

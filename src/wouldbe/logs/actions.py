@@ -1,0 +1,85 @@
+"""Which actions a log holds, and the limits on what a log may hold."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from wouldbe.config import Config
+from wouldbe.errors import ConfigError, DataError
+from wouldbe.logs.database import Database
+from wouldbe.logs.labels import Labels, Vocabulary, clean, fold, in_order
+from wouldbe.logs.relation import listing
+
+LIMITS = {
+    "actions": 50_000,
+    "categories": 100_000,
+    "segment values": 500,
+    "features": 2_000,
+    "policies": 200,
+}
+GAP_WORDS = {"na", "n/a", "nan", "null", "#n/a", "<na>"}
+Tally = dict[str | None, int]
+
+
+def check_limits(config: Config) -> None:
+    counts = {"actions": config.actions, "features": config.columns.features}
+    for what, items in {**counts, "policies": config.policies}.items():
+        if items and len(items) > LIMITS[what]:
+            raise ConfigError(
+                f"The config has {len(items):,} {what}; the limit is {LIMITS[what]:,}."
+            )
+
+
+def tally(database: Database, view: str, sql: str, what: str, name: str) -> Tally:
+    """Rows by label."""
+    limit = LIMITS[what]
+    counts: Tally = dict(database.run("tally", view=view, label=sql, limit=limit + 2))
+    if len(counts) - (None in counts) > limit:
+        raise DataError.of(
+            "limits",
+            f"{name!r} holds more than the limit of {limit:,} {what}. Is it an id or a number? "
+            "Map another column, or group its values with a SQL expression.",
+        )
+    return counts
+
+
+def find_actions(config: Config, counts: Tally, offered: Iterable[str | None]) -> list[str]:
+    """`offered` are those that a long logging distribution names."""
+    if config.actions is not None:
+        return list(config.actions)
+    column, rows = config.columns.action, sum(counts.values())
+    if rows >= 100 and len(counts) > 0.95 * rows:
+        raise DataError.of(
+            "limits",
+            f"{column!r} holds {len(counts):,} different actions in {rows:,} rows, as an id would. "
+            "Map the column that says what was done; for a price or a dose, map `columns.density`.",
+        )
+    found = {clean(label) for label in (*counts, *offered) if label and label.strip()}
+    spellings = Counter(map(fold, found))
+    if doubtful := [label for label in found if spellings[fold(label)] > 1]:
+        raise DataError.of(
+            "actions",
+            f"{column!r} holds {listing(sorted(doubtful, key=lambda x: (fold(x), x)), 6)}, which "
+            "differ only in case or spacing. List the `actions` in the config: one spelling to "
+            "merge them, or each to keep them apart.",
+        )
+    # Where the config names an action, its spelling is the one to show.
+    named = _named_actions(config)
+    vocabulary = Vocabulary(named)
+    return in_order(
+        label if (index := vocabulary.index(label)) is None else named[index]
+        for label in found
+        if fold(label) not in GAP_WORDS
+    )
+
+
+def count_actions(actions: list[str], labels: Labels, counts: Tally) -> dict[str, int]:
+    by_name = Counter[str]()
+    for spelling, code in labels.codes.items():
+        by_name[labels.names[code]] += counts[spelling]
+    return {action: by_name[action] for action in actions}
+
+
+def _named_actions(config: Config) -> list[str]:
+    always = [policy.always for policy in config.policies.values() if policy.always is not None]
+    costs = [action for metric in config.metrics.values() for action in metric.cost]
+    return list(dict.fromkeys([*always, *costs, *config.capacity]))

@@ -1,0 +1,104 @@
+"""The one gateway to DuckDB. Every statement is a template in sql/."""
+
+import errno
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import duckdb
+import jinja2
+import pyarrow as pa
+
+OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_community_extensions": False,
+}
+MEMORY_LIMIT = "1500MB"  # beyond it, DuckDB spills to the scratch folder
+
+
+def identifier(name: object) -> str:
+    return '"' + str(name).replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, int):
+        return json.dumps(value)
+    quoted = "'" + str(value).replace("'", "''") + "'"
+    return f"{quoted}::double" if isinstance(value, float) else quoted
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FunctionLoader(lambda name: (files("wouldbe.sql") / name).read_text("utf-8")),
+    undefined=jinja2.StrictUndefined,
+)
+_TEMPLATES.filters.update(identifier=identifier, literal=literal)
+
+
+def render(query: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{query}.sql").render(values)
+
+
+class Database:
+    """Each statement has a cursor of its own, so threads and open streams do not collide."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._scratch = TemporaryDirectory(prefix="wouldbe-")
+        self.scratch = Path(self._scratch.name)
+        limits = {"memory_limit": MEMORY_LIMIT, "temp_directory": str(self.scratch / "spill")}
+        self._connection = duckdb.connect(path or ":memory:", config=OFFLINE | limits)
+        self.run("start")
+
+    def confine(self, paths: Iterable[Path]) -> None:
+        """From here on SQL can read these files and no others: call it before any user's SQL."""
+        self.run("confine", paths=list(paths))
+
+    def add_view(self, name: str, table: pa.Table) -> None:
+        self._connection.from_arrow(table).create_view(name)
+
+    def run(self, query: str, **values: Any) -> list[tuple[Any, ...]]:
+        with self._cursor() as cursor:
+            return cursor.execute(render(query, **values)).fetchall()
+
+    def table(self, query: str, **values: Any) -> pa.Table:
+        with self._cursor() as cursor:
+            return cursor.execute(render(query, **values)).to_arrow_table()
+
+    def batches(self, query: str, size: int, **values: Any) -> Iterator[pa.RecordBatch]:
+        with self._cursor() as cursor:
+            yield from cursor.execute(render(query, **values)).to_arrow_reader(size)
+
+    def types(self, relation: str, columns: str = "*") -> dict[str, str]:
+        return {row[0]: row[1] for row in self.run("describe", relation=relation, columns=columns)}
+
+    @contextmanager
+    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        try:
+            with self._connection.cursor() as cursor:
+                yield cursor
+        except duckdb.Error as error:
+            if "No space left on device" in str(error):
+                raise OSError(errno.ENOSPC, first_line(error)) from None
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+        self._scratch.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,59 @@
+"""Opens sources where they lie, and leaves no files behind."""
+
+from contextlib import ExitStack
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+
+from wouldbe.config import Config
+from wouldbe.config.sources import Query, Source, SourceSettings
+from wouldbe.errors import ConfigError
+from wouldbe.logs.database import Database
+from wouldbe.logs.log import Log
+from wouldbe.logs.parts import LOGS, frame_part, side_sources
+from wouldbe.logs.reader import Paths, Reader
+from wouldbe.logs.relation import Relation
+
+
+def open_log(
+    logs: pd.DataFrame | Paths | None, config: Config, as_of: datetime | None = None
+) -> Log:
+    """Paths given here start at the working directory; None means the config's own `logs`."""
+    with ExitStack() as on_error:
+        database = on_error.enter_context(Database())
+        reader = Reader(config, config.folder, database.scratch)
+        if isinstance(logs, pd.DataFrame):
+            parts = [frame_part(logs, database)]
+        elif logs is None:
+            parts = reader.read(log_source(config))
+        else:
+            parts = Reader(config, Path.cwd(), database.scratch).read(logs)
+        sides = {key: reader.read(source) for key, source in side_sources(config).items()}
+        log = Log(database, {LOGS: parts, **sides}, config, as_of)
+        on_error.pop_all()
+        return log
+
+
+def log_source(config: Config) -> Source:
+    if not config.logs:
+        raise ConfigError("logs: name the file, folder or glob that holds the log.")
+    return config.logs
+
+
+def preview(paths: Paths, encoding: str = "utf-8", rows: int = 20_000) -> pd.DataFrame:
+    """The first rows, typed, under their own headers."""
+    return _read(paths, SourceSettings(encoding=encoding), Path.cwd(), rows)
+
+
+def read_table(source: Paths | Query, config: Config) -> pd.DataFrame:
+    """A small table, whole."""
+    return _read(source, config, config.folder, None)
+
+
+def _read(
+    source: Paths | Query, settings: SourceSettings, folder: Path, rows: int | None
+) -> pd.DataFrame:
+    with Database() as database:
+        parts = Reader(settings, folder, database.scratch, rows).read(source)
+        return Relation(database, "logs", parts).to_frame(rows)

@@ -1,0 +1,93 @@
+"""A part: one file's rows, typed. A table is a list of parts, and an input is a named table."""
+
+import glob
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from wouldbe.config import Config
+from wouldbe.config.sources import Source
+from wouldbe.errors import DataError
+from wouldbe.logs.database import Database, literal
+
+EMPTY = '"NULL"'  # DuckDB's type for a column that holds no value
+LOGS, REWARDS, LOGGING_FILE = "logs", "rewards.source", "logging_file"
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str  # what messages call it
+    data: Path | pa.Table  # Parquet, or a DataFrame's rows
+    rows: int
+    columns: dict[str, str]  # DuckDB's type for each
+    partitions: dict[str, str] = field(default_factory=dict)  # from key=value folders
+    left_out: int = 0  # DSJSON lines that are not decisions
+
+
+Inputs = dict[str, list[Part]]  # by the config key that names the source
+
+
+def policy_file(policy: str) -> str:
+    return f"policies.{policy}.file"
+
+
+def side_sources(config: Config) -> dict[str, Source]:
+    """Every source but the log itself."""
+    sources = {
+        REWARDS: config.rewards and config.rewards.source,
+        LOGGING_FILE: config.logging_file,
+        **{policy_file(name): policy.file for name, policy in config.policies.items()},
+    }
+    return {key: source for key, source in sources.items() if source}
+
+
+def column_key(name: str) -> str:
+    """Headers that differ only in case and spaces name one column."""
+    return "_".join(name.lower().split())
+
+
+def header(names: Iterable[object], file: str) -> list[str]:
+    """Column names without padding; an unnamed column is named after its place."""
+    cleaned = [str(name).strip() or f"column_{place}" for place, name in enumerate(names, 1)]
+    seen = set()
+    for name in cleaned:
+        if column_key(name) in seen:
+            message = f"{file} has two columns named {name!r}. Rename or remove one of them."
+            raise DataError.of("files", message)
+        seen.add(column_key(name))
+    return cleaned
+
+
+def arrow_table(names: Iterable[object], columns: Iterable[Any], file: str) -> pa.Table:
+    return pa.table([_arrow_column(column) for column in columns], names=header(names, file))
+
+
+def frame_part(frame: pd.DataFrame, database: Database) -> Part:
+    name = "the DataFrame"
+    levels = [level for level in frame.index.names if level is not None and level not in frame]
+    frame = frame.reset_index(levels) if levels else frame
+    table = arrow_table(frame.columns, (column for _, column in frame.items()), name)
+    numbered = table.append_column("file_row_number", pa.array(np.arange(len(frame))))
+    database.add_view("frame", numbered)
+    types = database.types("frame")
+    return Part(name, numbered, len(frame), {name: types[name] for name in table.column_names})
+
+
+def _arrow_column(values: Any) -> Any:
+    try:
+        column = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # mixed Python objects
+        return pa.array(pd.Series(values, dtype=object).astype("str"), from_pandas=True)
+    if pa.types.is_dictionary(column.type) and isinstance(column.type.value_type, pa.ExtensionType):
+        return _arrow_column(values.astype("str"))  # the intervals of pd.cut
+    return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column
+
+
+def parquet_scan(paths: Iterable[object]) -> str:
+    patterns = [glob.escape(str(path)) for path in paths]
+    return f"read_parquet({literal(patterns)}, hive_partitioning = false)"

@@ -1,0 +1,74 @@
+"""The rows of a query on a DuckDB file or, through SQLAlchemy, on a warehouse."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from wouldbe.config.sources import HIDDEN, Query, redact
+from wouldbe.errors import ConfigError
+from wouldbe.logs.database import OFFLINE, first_line
+from wouldbe.logs.parts import arrow_table
+
+BATCH_ROWS = 250_000
+RESULT = "the query's result"
+
+
+def query_batches(source: Query, folder: Path) -> Iterator[pa.Table]:
+    address = os.path.expandvars(source.database)
+    if "${" in address:
+        raise ConfigError("`database` names an environment variable that is not set.")
+    if "://" in address:
+        return _from_warehouse(address, source.query)
+    path = folder / Path(address).expanduser()
+    if not path.is_file():  # not echoed: a mistyped URL may hold a password
+        raise ConfigError(
+            "`database` is neither a DuckDB file nor a URL like postgresql://host/db."
+        )
+    return _from_duckdb(path, source.query)
+
+
+def _from_duckdb(path: Path, query: str) -> Iterator[pa.Table]:
+    try:
+        config = OFFLINE | {"enable_external_access": False}
+        with duckdb.connect(path, read_only=True, config=config) as connection:
+            for batch in connection.execute(query).to_arrow_reader(BATCH_ROWS):
+                yield arrow_table(batch.schema.names, batch.columns, RESULT)
+    except duckdb.IOException as error:
+        raise OSError(f"{path.name} could not be opened: {first_line(error)}") from None
+    except duckdb.Error as error:
+        raise ConfigError(f"The query on {path.name} failed: {first_line(error)}") from None
+
+
+def _from_warehouse(address: str, query: str) -> Iterator[pa.Table]:
+    import sqlalchemy
+
+    try:
+        url = sqlalchemy.make_url(address)
+        if url.drivername in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg")
+        engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+    except ImportError as error:
+        remedy = "Install it; for PostgreSQL, wouldbe[postgres] does."
+        raise ConfigError(f"The database's driver {error.name} is missing. {remedy}") from None
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        raise ConfigError(f"SQLAlchemy cannot use the URL {redact(address)}.") from None
+    if "@" in (url.host or ""):  # the driver would quote this piece of the password
+        raise ConfigError("Write an @ in the database's password as %40.")
+    connected = False
+    try:
+        with engine.connect() as connection:  # never committed
+            connected = True
+            options = {"stream_results": True, "no_parameters": True}
+            result = connection.exec_driver_sql(query, execution_options=options)
+            for rows in result.partitions(BATCH_ROWS):
+                yield arrow_table(result.keys(), map(list, zip(*rows, strict=True)), RESULT)
+    except sqlalchemy.exc.SQLAlchemyError as error:
+        cause = first_line(getattr(error, "orig", error))
+        for secret in (url.password, *url.query.values(), url.username and f'"{url.username}"'):
+            cause = cause.replace(str(secret), HIDDEN) if secret else cause
+        if connected and not getattr(error, "connection_invalidated", False):
+            raise ConfigError(f"The query on {redact(address)} failed: {cause}") from None
+        raise ConnectionError(f"{redact(address)} could not be reached: {cause}") from None

@@ -4,16 +4,41 @@ import math
 from collections.abc import Iterable
 
 
-def number(value: float | None, signed: bool = False) -> str:
-    """Three significant digits, without an exponent where one can be avoided."""
+def number(value: float | None, signed: bool = False, digits: int = 3) -> str:
+    """So many significant digits, without an exponent where one can be avoided."""
     if value is None or not math.isfinite(value):
         return "unknown"
-    sign = "+" if signed else ""
-    return format(value, f"{sign},.0f" if 100 <= abs(value) < 1e15 else f"{sign}.3g")
+    text = fixed(value, max(places_for(value, digits), 0), signed)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
 
 
-def percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
+def places_for(size: float, digits: int) -> int:
+    """The decimal places that show `size` to so many significant digits."""
+    return digits - 1 - math.floor(math.log10(abs(size))) if size else 0
+
+
+def fixed(value: float, places: int, signed: bool = False) -> str:
+    """Negative `places` round to tens, hundreds and so on."""
+    sign = "+" if signed and value else ""
+    if abs(value) >= 1e12 or 0 < abs(value) < 1e-6:
+        text = f"{value:{sign}.3g}"
+    elif abs(value) >= 1e6 and places < -2:
+        power, suffix = (9, "B") if abs(value) >= 1e9 else (6, "M")
+        text = fixed(value / 10**power, places + power, signed) + suffix
+    else:
+        text = f"{round(value, places) if value else 0:{sign},.{max(places, 0)}f}"
+    return text.replace("-", "−")
+
+
+def percent(share: float | None) -> str:
+    """Never rounds a small share to 0% or a large one to 100%."""
+    if share is None or not math.isfinite(share):
+        return "unknown"
+    if 0 < share < 1e-4:
+        return "<0.01%"
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    return number(100 * share, digits=3 if 0.9 < share < 1 else 2) + "%"
 
 
 def count(how_many: float, noun: str) -> str:

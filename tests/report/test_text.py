@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wouldbe import wording
 from wouldbe.report import scales, text
 from wouldbe.result import Estimate
 
@@ -27,7 +28,20 @@ def test_an_estimate_has_the_digits_its_interval_warrants(parts, point, interval
 
 def test_a_share_is_never_rounded_to_none_or_all():
     shares = (0, 1e-7, 0.0042, 0.975, 0.99999, 1)
-    assert list(map(text.percent, shares)) == ["0%", "<0.01%", "0.42%", "97.5%", ">99.9%", "100%"]
+    assert list(map(wording.percent, shares)) == [
+        "0%",
+        "<0.01%",
+        "0.42%",
+        "97.5%",
+        ">99.9%",
+        "100%",
+    ]
+
+
+def test_a_number_in_a_sentence_has_three_digits():
+    values = (0, 100, 1416.5, 0.0004, 4e7, -2.4591, 3e-9, float("nan"))
+    expected = ["0", "100", "1,416", "0.0004", "40,000,000", "−2.46", "3e−09", "unknown"]
+    assert list(map(wording.number, values)) == expected
 
 
 def test_a_column_lines_up_but_keeps_a_small_value():

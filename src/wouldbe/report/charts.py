@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import groupby, pairwise
 from typing import cast
@@ -11,6 +11,7 @@ from wouldbe.report import scales
 from wouldbe.report.scales import Scale
 from wouldbe.report.text import column, heading, is_number
 from wouldbe.result import Cell, Chart, Table
+from wouldbe.wording import percent
 
 MOST_MARKERS = 40  # on one line
 
@@ -73,7 +74,7 @@ def grid(table: Table, names: Collection[str]) -> Grid:
     keys = list(dict.fromkeys(key for row in table.rows for key in row))
     columns = [[row.get(key) for row in table.rows] for key in keys]
     numeric = [all(map(_reads_as_number, cells)) for cells in columns]
-    rows = list(zip(*map(column, columns), strict=True))
+    rows = list(zip(*map(column, columns, (_is_share(key, names) for key in keys)), strict=True))
     return Grid([heading(key, names) for key in keys], numeric, rows)
 
 
@@ -94,8 +95,10 @@ def drawing(table: Table, names: Collection[str]) -> Drawing | None:
     heights = {key: [_number(rows[row].get(key)) for row in order] for key in chart.y}
     places, labels = [places[row] for row in order], [labels[row] for row in order]
     y = _y_scale(chart, [h for values in heights.values() for h in values if h is not None])
+    if shares := all(_is_share(key, names) for key in chart.y):
+        y = replace(y, labels={tick: percent(tick) for tick in y.labels})
     series = [
-        Series(heading(key, names), _marks(places, values, y))
+        Series(heading(key, names), _marks(places, values, y, shares))
         for key, values in heights.items()
         if any(value is not None for value in values)
     ]
@@ -103,6 +106,11 @@ def drawing(table: Table, names: Collection[str]) -> Drawing | None:
     x_title = heading(chart.x, names) + (" (log scale)" if x.log else "")
     y_title = (series[0].name if len(series) == 1 else "") + (" (log scale)" if y.log else "")
     return Drawing(chart.kind, sideways, labels, x_title, y_title, x, y, series, _slot(places))
+
+
+def _is_share(key: str, names: Collection[str]) -> bool:
+    """A column with the word "share" in its key is shown in per cent."""
+    return key not in names and "share" in re.split("[_ ]", key)
 
 
 def _number(cell: Cell) -> float | None:
@@ -139,10 +147,12 @@ def _y_scale(chart: Chart, values: Sequence[float]) -> Scale:
     return scales.linear(values, margin=0.08, from_zero=chart.kind == "bars")
 
 
-def _marks(places: Sequence[float], values: Sequence[float | None], y: Scale) -> list[Mark | None]:
+def _marks(
+    places: Sequence[float], values: Sequence[float | None], y: Scale, shares: bool
+) -> list[Mark | None]:
     return [
         None if value is None or (y.log and value <= 0) else Mark(place, y.place(value), text)
-        for place, value, text in zip(places, values, column(values), strict=True)
+        for place, value, text in zip(places, values, column(values, shares), strict=True)
     ]
 
 

@@ -6,9 +6,8 @@ from statistics import median
 
 from wouldbe.report.scales import Scale, linear
 from wouldbe.report.standings import Standing
-from wouldbe.report.text import number, percent
 from wouldbe.result import Estimate, MetricResult, MetricSummary, Result, SegmentResult
-from wouldbe.wording import count
+from wouldbe.wording import count, number, percent
 
 GUARDRAIL_TONES = {"held": "launch", "unclear": "pilot", "broken": "reject", None: "plain"}
 MOST_RIVALS = 12
@@ -68,7 +67,10 @@ def values(result: Result, metric: str) -> Forest:
     """Every policy's value beside its true value."""
     rows = [
         Row(
-            name, found.value, truth=found.true_value, detail=f"truth {number(found.true_value, 4)}"
+            name,
+            found.value,
+            truth=found.true_value,
+            detail=f"truth {number(found.true_value, digits=4)}",
         )
         for name, policy in result.policies.items()
         if (found := policy.metrics[metric]).true_value is not None
@@ -115,7 +117,7 @@ def rivals(result: Result, candidates: Sequence[Standing]) -> dict[str, Forest]:
 
 
 def _segment(segment: SegmentResult) -> Row:
-    detail = f"{count(segment.rows, 'row')}, ESS {number(segment.ess, 2)}"
+    detail = f"{count(segment.rows, 'row')}, ESS {number(segment.ess, digits=2)}"
     if segment.unsupported_mass:
         detail += f", {percent(segment.unsupported_mass)} unsupported"
     tone, tag = ("reject", "harmed") if segment.harmed else ("plain", "")

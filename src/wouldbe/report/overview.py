@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from wouldbe.report.standings import Standing
-from wouldbe.report.text import number, percent
 from wouldbe.result import Cell, Chart, Result, Table
+from wouldbe.wording import number, percent
 
 
 def overview_tables(result: Result, candidates: Sequence[Standing]) -> list[Table]:
@@ -39,7 +39,7 @@ def _weights(candidates: Sequence[Standing]) -> Table:
     rows = [_weight_row(candidate) for candidate in candidates]
     known = {key for row in rows for key, cell in row.items() if cell is not None}
     return Table(
-        title="Importance weights",
+        title="The weights in figures",
         note="A weight is how much likelier the candidate is than the logger to do what was logged."
         " Their mean should be near 1, and the largest should hold little of their sum."
         " Unsupported is the share of the candidate's choices that the logger never makes.",
@@ -65,5 +65,5 @@ def _weight_row(candidate: Standing) -> dict[str, Cell]:
         "mean": found.mean_weight,
         "largest": found.max_weight,
         **{key: None if share is None else percent(share) for key, share in shares.items()},
-        "effective_events": None if events is None else number(events, 2),
+        "effective_events": None if events is None else number(events, digits=2),
     }

@@ -12,7 +12,7 @@ from wouldbe.report import charts, forest, text
 from wouldbe.report.overview import overview_tables
 from wouldbe.report.standings import Standing, baseline_name, standings, unit
 from wouldbe.result import Result
-from wouldbe.wording import count
+from wouldbe.wording import count, number, percent
 
 
 def render_page(result: Result) -> str:
@@ -37,7 +37,7 @@ def _context(result: Result) -> dict[str, Any]:
         "board": forest.gains(result, candidates, primary) if primary else None,
         "baseline": baseline_name(result),
         "unit": unit(result),
-        "level": text.percent(result.confidence),
+        "level": percent(result.confidence),
         "statuses": Counter(check.status for check in result.checks),
         "tables": [*overview_tables(result, candidates), *result.tables.values()],
         "grid": partial(charts.grid, names=names),
@@ -73,9 +73,9 @@ def _templates() -> Environment:
         finalize=_printable,
     )
     environment.globals["forests"] = forest
-    for style in (text.number, text.percent, text.point, text.interval, text.relative):
-        environment.filters[style.__name__] = style
-    environment.filters |= {"counted": count, "heading": text.heading, "moment": text.moment}
+    styles = (text.point, text.interval, text.relative, text.heading, text.moment)
+    environment.filters |= {style.__name__: style for style in (*styles, number, percent)}
+    environment.filters["counted"] = count
     return environment
 
 

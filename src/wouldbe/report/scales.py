@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from wouldbe.report.text import fixed, places_for
+from wouldbe.wording import fixed, places_for
 
 DAY = 86_400
 TIME_STEPS = (1, 10, 60, 600, 3600, 6 * 3600, DAY, 2 * DAY, 7 * DAY, 14 * DAY)

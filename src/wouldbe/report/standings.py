@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from wouldbe.report.text import number, percent
 from wouldbe.result import Diagnostics, MetricResult, PolicyResult, Result
+from wouldbe.wording import number, percent
 
 VERDICTS = ("launch", "pilot", "revise", "reject")
 RISKS = ("high", "elevated", "moderate", "low")
@@ -61,7 +61,7 @@ def unit(result: Result) -> str:
 
 
 def _health(diagnostics: Diagnostics) -> Health:
-    ess = f"ESS {number(diagnostics.ess, 2)}"
+    ess = f"ESS {number(diagnostics.ess, digits=2)}"
     if diagnostics.unsupported_mass:
         return Health(0, f"{percent(diagnostics.unsupported_mass)} unsupported", ess)
     return Health(RISKS.index(diagnostics.risk) + 1, f"{diagnostics.risk} risk", ess)

@@ -1,10 +1,10 @@
-"""Numbers and names as a reader should see them."""
+"""Estimates, table cells and names as a reader should see them."""
 
-import math
 import re
 from collections.abc import Collection, Sequence
 
 from wouldbe.result import Cell, Estimate
+from wouldbe.wording import fixed, number, percent, places_for
 
 MISSING = "–"
 ACRONYMS = {
@@ -37,42 +37,6 @@ def heading(key: str, names: Collection[str] = ()) -> str:
         return key
     text = " ".join(word.upper() if word in ACRONYMS else word for word in re.split("[_ ]", key))
     return text[0].upper() + text[1:]
-
-
-def places_for(size: float, digits: int) -> int:
-    """The decimal places that show `size` to so many significant digits."""
-    return digits - 1 - math.floor(math.log10(abs(size))) if size else 0
-
-
-def fixed(value: float, places: int, signed: bool = False) -> str:
-    """Negative `places` round to tens, hundreds and so on."""
-    sign = "+" if signed and value else ""
-    if abs(value) >= 1e12 or 0 < abs(value) < 1e-6:
-        text = f"{value:{sign}.3g}"
-    elif abs(value) >= 1e6 and places < -2:
-        power, suffix = (9, "B") if abs(value) >= 1e9 else (6, "M")
-        text = fixed(value / 10**power, places + power, signed) + suffix
-    else:
-        text = f"{round(value, places) if value else 0:{sign},.{max(places, 0)}f}"
-    return text.replace("-", "−")
-
-
-def number(value: float | None, digits: int = 3) -> str:
-    if value is None:
-        return MISSING
-    text = fixed(value, max(places_for(value, digits), 0))
-    return re.sub(r"\.?0+$", "", text) if "." in text and "e" not in text else text
-
-
-def percent(share: float | None) -> str:
-    """Never rounds a small share to 0% or a large one to 100%."""
-    if share is None:
-        return MISSING
-    if 0 < share < 1e-4:
-        return "<0.01%"
-    if 0.9995 <= share < 1:
-        return ">99.9%"
-    return f"{100 * share:.{2 if share < 0.1 else 3 if share < 9 else 6}g}%"
 
 
 def point(estimate: Estimate, signed: bool = False) -> str:
@@ -114,8 +78,12 @@ def is_number(cell: Cell) -> bool:
     return isinstance(cell, int | float) and not isinstance(cell, bool)
 
 
-def column(cells: Sequence[Cell]) -> list[str]:
+def column(cells: Sequence[Cell], shares: bool = False) -> list[str]:
     """A table's column, with its decimal points in line."""
+    if shares:
+        return [
+            percent(cell) if isinstance(cell, int | float) else _cell(cell, 0) for cell in cells
+        ]
     sizes = [abs(cell) for cell in cells if isinstance(cell, float)]
     whole = all(size == round(size) for size in sizes)
     places = 0 if whole else max(places_for(max(sizes), 4 if max(sizes) >= 1 else 3), 0)
@@ -131,7 +99,7 @@ def _cell(cell: Cell, places: int) -> str:
         return moment(cell)
     if isinstance(cell, int):
         return fixed(cell, 0)
-    return fixed(cell, places) if round(cell, places) or not cell else number(cell, 2)
+    return fixed(cell, places) if round(cell, places) or not cell else number(cell, digits=2)
 
 
 def moment(text: str) -> str:

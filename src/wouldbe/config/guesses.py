@@ -1,0 +1,254 @@
+"""Guesses what each column of a log is for, from its name and a sample of its values."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+# Names are matched as lower_snake_case. In each tuple the likeliest comes first.
+ACTION = (
+    "(logged_|chosen_|selected_)?(action|arm)(_id|_name|_taken)?",
+    "(treatment|variant|intervention|decision|choice)(_name)?",
+    "(treatment|variant|offer|item|product|article|ad|creative)(_id)?(_shown|_sent)?",
+)
+PROPENSITY = (
+    "(logged_|logging_|action_)?(propensity(_score)?|p_?score)",
+    "((logged|logging|action|behaviou?r|chosen)_)?(prob|probability|p)(_logged|_action)?",
+)
+TIME = (
+    "timestamp|ts|(decided|logged|created)_at|(event|decision)_(time|ts)",
+    "date_?time|time|date|day",
+)
+ID = ("(decision|event|impression|log|row)_?id", "id|uuid|request_id")
+PERSON = ("(user|account|customer|client|member|visitor|patient|subscriber|device|session)_?id",)
+GAINS = (
+    "reward",
+    "revenue|profit|margin|sales|spend",
+    "conver(ted|sions?)|purchase[ds]?|click(ed|s)?|retained|renewed|opened|outcome|response|y",
+)
+LOSSES = ("cost|loss|churn(ed)?|cancell?ed|unsubscribed|refund(ed|s)?",)
+LATER = "after|post|next|future|result|label|orders?|bought|accepted|duration|dwell|done|terminal"
+EARLIER = "prev|previous|prior|pre|past|before|last|lag|hist|history|historical|risk"
+SCORES = (
+    "true|truth|oracle|q[0-9]*|pred|predicted|prediction|target|propensity|pscore|prob|p|weight"
+)
+CHOOSERS = "choice|policy|model|recommend(ed|ation)|candidate|target|new|proposed|action"
+FAMILIES = {
+    "truth": "true|truth|oracle",
+    "predictions": "q|pred|predicted|prediction|qhat",
+    "eligible": "can|eligible|allowed|available",
+}
+MOST_LEVELS = 200
+
+
+class Guess(NamedTuple):
+    value: str
+    why: str
+
+
+@dataclass
+class Guesses:
+    columns: dict[str, Guess] = field(default_factory=dict)  # by config key
+    outcomes: dict[str, str] = field(default_factory=dict)  # each column's goal
+    candidates: list[tuple[str, str]] = field(default_factory=list)  # a policy form and its value
+    features: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # each column's reason
+
+
+class Sample:
+    """A log's first rows. Each column is claimed for one role at most."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self.free = {str(name): words(str(name)) for name in frame.columns}
+
+    @cached_property
+    def numbers(self) -> pd.DataFrame:
+        """NaN where a value is no number."""
+        return self.frame.astype(str).apply(pd.to_numeric, errors="coerce")
+
+    def named(self, patterns: Iterable[str]) -> Iterator[str]:
+        for pattern in patterns:
+            yield from [name for name, plain in self.free.items() if re.fullmatch(pattern, plain)]
+
+    def claim(self, patterns: Iterable[str]) -> str | None:
+        name = next(self.named(patterns), None)
+        self.free.pop(name or "", None)
+        return name
+
+    def mentions(self, name: str, pattern: str) -> bool:
+        return re.search(f"(^|_)({pattern})(_|$)", words(name)) is not None
+
+    def labels(self, name: str) -> "pd.Series[str]":
+        return self.frame[name].astype(str).str.strip().str.casefold()
+
+
+def words(name: str) -> str:
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", "_", name)
+    return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()
+
+
+def guess(frame: pd.DataFrame, whole: bool) -> Guesses:
+    """`whole` says that the frame is all of the log, so that what is unique in it is unique."""
+    sample, found = Sample(frame), Guesses()
+    _guess_roles(sample, found)
+    _guess_keys(sample, found, whole)
+    if "action" in found.columns and "density" not in found.columns:
+        actions = sample.labels(found.columns["action"].value)
+        _guess_families(sample, found, actions)
+        _guess_choices(sample, found, actions)
+    _guess_outcomes(sample, found)
+    for name in sample.free:
+        if reason := _against_name(sample, name) or _against_values(sample, found, name):
+            found.left_out[name] = reason
+        else:
+            found.features.append(name)
+    return found
+
+
+def _guess_roles(sample: Sample, found: Guesses) -> None:
+    roles = {
+        "action": (ACTION, "what the logger did"),
+        "propensity": (PROPENSITY, "the probability that it had of doing so"),
+        "time": (TIME, "when it decided"),
+    }
+    if not any(sample.named(PROPENSITY)):
+        roles["density"] = (("(logged_|logging_)density",), "the density of a continuous action")
+    episode, step = ("(episode|trajectory)(_id)?",), ("(time_?)?step(_index)?|t",)
+    if any(sample.named(episode)) and any(sample.named(step)):
+        roles["episode"] = (episode, "rows that share it are one sequence of decisions")
+        roles["step"] = (step, "their order within it")
+        roles["truncated"] = (("truncated",), "the log ended before the episode did")
+    elif any(sample.named(["slate(_id)?"])) and any(sample.named(["position|slot|rank"])):
+        roles["slate"] = (("slate(_id)?",), "rows that share it were shown together")
+        roles["position"] = (("position|slot|rank",), "their order within it")
+    for key, (patterns, meaning) in roles.items():
+        name = next(sample.named(patterns), None)
+        if name and (key != "time" or _holds_times(sample, name)):
+            del sample.free[name]
+            found.columns[key] = Guess(name, f"by its name: {meaning}")
+
+
+def _holds_times(sample: Sample, name: str) -> bool:
+    is_epoch = sample.numbers[name].min() > 1e9
+    return bool(is_epoch or sample.labels(name).str.match(r"\d+[-/.]\w+[-/.]\d+").any())
+
+
+def _guess_keys(sample: Sample, found: Guesses, whole: bool) -> None:
+    for name in sample.named(ID):
+        if sample.frame[name].nunique() == len(sample.frame.drop_duplicates()):
+            found.columns["id"] = Guess(name, "it names a decision; exact repeats are dropped")
+            del sample.free[name]
+            break
+    if person := sample.claim(PERSON):
+        if whole and "id" not in found.columns and sample.frame[person].is_unique:
+            why = "no value repeats; make it `cluster` if one can in later logs"
+            found.columns["id"] = Guess(person, why)
+        else:
+            found.columns["cluster"] = Guess(person, "rows that share it are not independent")
+    if rate := sample.claim(["sampl(e|ing)_weight"]):
+        found.columns["weight"] = Guess(rate, "by its name: how many decisions a row stands for")
+
+
+def _guess_families(sample: Sample, found: Guesses, actions: "pd.Series[str]") -> None:
+    """Sets of columns with one for each action."""
+    for pattern, names in _families(list(sample.free), set(actions.dropna())).items():
+        values = sample.numbers[list(names.values())]
+        stem = pattern.replace("{action}", "")
+        key = next((k for k, prefix in FAMILIES.items() if sample.mentions(stem, prefix)), None)
+        if values.min().min() >= 0 and np.allclose(values.sum(axis=1), 1, atol=0.01) and not key:
+            if values.isin([0, 1]).all().all() and not sample.mentions(stem, CHOOSERS):
+                continue  # a category, one-hot encoded
+            if _is_loggers(sample, found, values.set_axis(list(names), axis=1), actions, stem):
+                found.columns["logging_probs"] = Guess(pattern, "the logger's whole distribution")
+            else:
+                found.candidates.append(("probs", pattern))
+        elif key and key not in found.columns:
+            found.columns[key] = Guess(pattern, "by their names: a column for each action")
+        else:
+            continue
+        for name in names.values():
+            sample.free.pop(name, None)
+
+
+def _families(names: list[str], actions: set[str]) -> dict[str, dict[str, str]]:
+    """Each pattern's column for each action."""
+    by_label = {name.casefold(): name for name in names}
+    label = max(sorted(actions), key=len, default="")
+    families = {}
+    for name in names:
+        if label and name.casefold().endswith(label) and (stem := name[: -len(label)]):
+            members = {action: by_label.get(stem.casefold() + action, "") for action in actions}
+            if len(members) > 1 and all(members.values()):
+                families[stem + "{action}"] = members
+    return families
+
+
+def _is_loggers(
+    sample: Sample, found: Guesses, probs: pd.DataFrame, actions: "pd.Series[str]", stem: str
+) -> bool:
+    if "logging_probs" in found.columns:
+        return False
+    if "propensity" not in found.columns:
+        return bool(re.fullmatch("p|prob|propensity|(logging|behaviou?r)(_p|_prob)?", words(stem)))
+    chosen = probs.to_numpy()[np.arange(len(probs)), probs.columns.get_indexer(actions)]
+    logged = sample.numbers[found.columns["propensity"].value]
+    return bool(np.isclose(chosen, logged, atol=1e-3).mean() > 0.99)
+
+
+def _guess_choices(sample: Sample, found: Guesses, actions: "pd.Series[str]") -> None:
+    """Columns that hold another policy's action."""
+    known = set(actions.dropna())
+    for name in list(sample.free):
+        if sample.mentions(name, CHOOSERS) and not sample.mentions(name, f"{EARLIER}|{LATER}"):
+            labels = sample.labels(name)
+            if labels.isin(known).all() and not labels.equals(actions):
+                found.candidates.append(("column", name))
+                del sample.free[name]
+
+
+def _guess_outcomes(sample: Sample, found: Guesses) -> None:
+    for goal, patterns in (("max", GAINS), ("min", LOSSES)):
+        for name in sample.named(f"(is_|has_|was_)?({pattern})" for pattern in patterns):
+            is_flag = sample.labels(name).isin(["true", "false", "yes", "no"])
+            if (sample.numbers[name].notna() | is_flag).all() or not found.outcomes:
+                found.outcomes[name] = goal
+                del sample.free[name]
+
+
+def _against_name(sample: Sample, name: str) -> str | None:
+    plain = words(name)
+    if re.fullmatch(r"|index|column_?\d+|unnamed_\d+", plain) or sample.mentions(name, "id|uuid"):
+        return "an id or a row number"
+    if sample.mentions(name, SCORES):
+        return "a probability, a prediction or the truth"
+    if sample.mentions(name, EARLIER):
+        return None
+    if sample.mentions(name, "|".join([*GAINS, *LOSSES, LATER]).replace("|y|", "|")):
+        return "by its name, known only after the decision"
+    return "a policy's output" if sample.mentions(name, "action|choice|policy") else None
+
+
+def _against_values(sample: Sample, found: Guesses, name: str) -> str | None:
+    values, numbers = sample.frame[name], sample.numbers[name]
+    levels = values.nunique()
+    if not levels:
+        return "empty"
+    if numbers.isna().all() and _holds_times(sample, name):
+        return "a time"
+    if numbers.isna().all() and levels > min(MOST_LEVELS, max(len(values) / 2, 20)):
+        return "free text, or an id"
+    if action := found.columns.get("action"):
+        groups = values.groupby(sample.labels(action.value)).nunique(dropna=False)
+        if levels > 1 and len(values) >= 10 * len(groups) and groups.max() == 1:
+            return "it follows from the action"
+    for outcome in found.outcomes if numbers.nunique() > 1 and len(values) >= 50 else ():
+        other = sample.numbers[outcome]
+        with np.errstate(all="ignore"):
+            if other.nunique() > 1 and abs(numbers.corr(other, min_periods=50)) > 0.98:
+                return "nearly a copy of an outcome"
+    return None

@@ -1,0 +1,123 @@
+"""Proposes a config for a log, as YAML with a comment on each guess."""
+
+import os
+import re
+import textwrap
+from pathlib import Path
+
+import yaml
+
+from wouldbe.config.guesses import Guesses, guess, words
+from wouldbe.logs import preview
+
+SAMPLE_ROWS = 20_000
+WIDTH = 100
+TO_DO = {
+    "action": "TO DO: name the column that holds what the logger did",
+    "propensity": "TO DO: name the column that holds the probability of that action",
+}
+OPTIONAL = {"predictions": "use them only if each was made without seeing its own row"}
+
+
+def propose_config(logs: str, folder: Path, encoding: str = "utf-8") -> str:
+    """For a config to be saved in `folder`. What cannot be guessed is left blank, as a TO DO."""
+    sample = preview(logs, encoding, rows=SAMPLE_ROWS)
+    found = guess(sample, whole=len(sample) < SAMPLE_ROWS)
+    head = [
+        f"# Proposed by `wouldbe init` from {len(sample):,} rows. Check each guess, above all the",
+        "# features: they must have been known before the decision.",
+        "",
+        _line(f"name: {_scalar(_name(logs))}", "the MLflow experiment"),
+        f"logs: {_scalar(_from_folder(logs, folder))}",
+        *([] if encoding == "utf-8" else [f"encoding: {_scalar(encoding)}"]),
+    ]
+    blocks = head, _columns(found), _left_out(found), _metrics(found), _policies(found)
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _name(logs: str) -> str:
+    """The file's name or, if that says nothing, its folder's."""
+    path = logs.partition("?")[0].rpartition("@")[2] if "://" in logs else os.path.abspath(logs)
+    stems = (part.partition(".")[0].strip() for part in reversed(Path(path).parts))
+    telling = (stem for stem in stems if not re.fullmatch(r"logs?|data|/|.*[*?[].*|", stem))
+    return next(telling, "wouldbe")[:200]
+
+
+def _from_folder(logs: str, folder: Path) -> str:
+    if "://" in logs or Path(logs).expanduser().is_absolute():
+        return logs
+    return Path(os.path.relpath(logs, folder)).as_posix()
+
+
+def _columns(found: Guesses) -> list[str]:
+    lines = ["columns:"]
+    if "action" not in found.columns:
+        lines.append(_line("  action:", TO_DO["action"]))
+    for key, (value, why) in found.columns.items():
+        lines.append(
+            _line(f"  # {key}: {_scalar(value)}", OPTIONAL[key])
+            if key in OPTIONAL
+            else _line(f"  {key}: {_scalar(value)}", why)
+        )
+    if not found.columns.keys() & {"propensity", "logging_probs", "density"}:
+        lines.insert(0, _line("# propensities: estimated", "if none was logged; at best, `pilot`"))
+        lines.append(_line("  propensity:", TO_DO["propensity"]))
+    if not found.features:
+        return [*lines, _line("  features: []", "none found; they narrow the intervals")]
+    lines.append(_line("  features:", "the rest: remove any that came after the decision"))
+    return lines + [f"    - {_scalar(name)}" for name in found.features]
+
+
+def _left_out(found: Guesses) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in found.left_out.items():
+        by_reason.setdefault(reason, []).append(_scalar(name))
+    lines = ["# Left out of the features:"] if by_reason else []
+    for reason, names in by_reason.items():
+        entry = f"{', '.join(names)} ({reason})"
+        lines += textwrap.wrap(entry, WIDTH, initial_indent="#   ", subsequent_indent="#     ")
+    return lines
+
+
+def _metrics(found: Guesses) -> list[str]:
+    lines = [_line("metrics:", "the first is primary")]
+    for name, goal in found.outcomes.items():
+        entry = f"  {_scalar(name)}: {{column: {_scalar(name)}, goal: {goal}}}"
+        lines.append(_line(entry, f"by its name; {'more' if goal == 'max' else 'less'} is better"))
+    if not found.outcomes:
+        lines += [
+            "  reward:",
+            _line("    column:", "TO DO: name the column that holds the outcome"),
+        ]
+    return lines
+
+
+def _policies(found: Guesses) -> list[str]:
+    entries = {"current": ("logging: true", "the logger itself, which is the baseline")}
+    if not found.columns.keys() & {"slate", "density"}:
+        entries["random"] = ("uniform: true", "every action equally often")
+    if found.features and not found.columns.keys() & {"episode", "slate", "density"}:
+        entries["greedy"] = ("learn: greedy", "the best action by a model learned from this log")
+    for form, value in found.candidates:
+        name = words(value.replace("{action}", "")) or "candidate"
+        while name in entries or name == "logging":
+            name += "_2"
+        why = "it holds actions" if form == "column" else "they sum to 1, and are not the logger's"
+        entries[name] = (f"{form}: {_scalar(value)}", why)
+    return [
+        _line("policies:", "the candidates; add your own"),
+        *(_line(f"  {_scalar(name)}: {{{form}}}", why) for name, (form, why) in entries.items()),
+        """  # rule: {sql: "case when FEATURE > 0.5 then 'ACTION' else 'OTHER' end"}""",
+    ]
+
+
+def _line(entry: str, comment: str) -> str:
+    return f"{entry:<42}  # {comment}"
+
+
+def _scalar(text: str) -> str:
+    """On one line, and quoted unless any YAML reader would take it as this text."""
+    if re.fullmatch(r"[^\W\d][\w./-]*", text) and yaml.safe_load(text) == text:
+        return text
+    quoted = yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf"))
+    return quoted.rstrip("\n")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from wouldbe.config import LOGGER, Decision
+from wouldbe.config.schema import LOGGER, Decision
 from wouldbe.health import LEAST_ESS, LEAST_EVENTS
 from wouldbe.inference.intervals import verdict_tail
 from wouldbe.result import PilotPlan

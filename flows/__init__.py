@@ -1,0 +1,1 @@
+"""The Prefect flow, and what it runs on: a server, a schedule, a cluster."""

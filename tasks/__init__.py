@@ -1,0 +1,1 @@
+"""Prefect tasks, one file a stage. The work itself is the library's."""

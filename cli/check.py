@@ -1,0 +1,31 @@
+"""`wouldbe check`: the checks of a run, without its models or its files."""
+
+from wouldbe.cli.terminal import Exit, Terminal
+from wouldbe.config import Config
+from wouldbe.errors import DataError
+from wouldbe.operations.home import find_home
+from wouldbe.operations.request import requested_config
+from wouldbe.operations.store import models_from
+from wouldbe.result import Result
+
+
+def check(terminal: Terminal, path: str, logs: str | None, as_json: bool) -> Exit:
+    result = _validate(requested_config(path, logs))
+    from wouldbe.report.terminal import render_terminal
+
+    if as_json:
+        terminal.show_json(result.to_dict())
+    else:
+        terminal.show(render_terminal(result))
+    return Exit.REFUSED if any(check.status == "fail" for check in result.checks) else Exit.OK
+
+
+def _validate(config: Config) -> Result:
+    from wouldbe.logs import open_log
+    from wouldbe.pipeline import validate
+
+    try:
+        with models_from(find_home(config.folder), config), open_log(None, config) as log:
+            return Result(name=config.name, rows=log.rows, checks=validate(log).checks)
+    except DataError as error:
+        return Result(name=config.name, checks=error.checks)

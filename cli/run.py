@@ -1,0 +1,78 @@
+"""`wouldbe run`: the flow, on a Prefect server of its own unless the user has one."""
+
+import gc
+import importlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from wouldbe.cli.terminal import Exit, Terminal
+from wouldbe.errors import ConfigError
+from wouldbe.flows.server import starting_server
+from wouldbe.operations.home import find_home
+from wouldbe.operations.request import requested_config
+from wouldbe.operations.runs import Run
+from wouldbe.operations.store import connect, is_embedded
+from wouldbe.progress import logger
+
+
+def run(
+    terminal: Terminal,
+    path: str,
+    logs: str | None = None,
+    snapshot: str | None = None,
+    as_of: str | None = None,
+    gate: str | None = None,
+    as_json: bool = False,
+) -> Exit:
+    config = requested_config(path, logs, snapshot, as_of)
+    if gate is not None and gate not in config.policies:
+        raise ConfigError(f"--gate {gate!r} is none of the policies: {', '.join(config.policies)}.")
+    home = find_home(config.folder)
+    logger.info("Starting Prefect and MLflow")
+    with starting_server(home) as server:
+        _prepare(home)
+        with server.connected():
+            from wouldbe.flows.evaluation import IncompleteRunError, evaluation
+
+            try:
+                kept = evaluation(os.path.abspath(path), logs, snapshot, as_of)
+            except IncompleteRunError as error:
+                kept = error.run
+            return _show(terminal, kept, gate, as_json)
+
+
+def _prepare(home: Path) -> None:
+    """Everything slow that needs no Prefect server, done while that starts."""
+    gc.disable()  # imports make little garbage, and many objects to search for it
+    try:
+        for module in ("wouldbe.flows.evaluation", "great_expectations", "mlflow.pyfunc"):
+            importlib.import_module(module)
+        if is_embedded(home):
+            with suppress(Exception):  # delivery tries again, and reports
+                connect(home)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _show(terminal: Terminal, kept: Run, gate: str | None, as_json: bool) -> Exit:
+    from wouldbe.report.terminal import render_terminal
+
+    result = kept.read_result()
+    assert result
+    if as_json:
+        terminal.show_json(
+            result.to_dict() | {"snapshot": result.snapshot, "run_id": result.run_id}
+        )
+    else:
+        terminal.show(render_terminal(result))
+    if kept.record.status == "refused":
+        terminal.complain(
+            f"The logs were refused.\n{kept.record.error}" if as_json else "The logs were refused."
+        )
+        return Exit.REFUSED
+    if gate is not None and (verdict := result.policies[gate].verdict) != "launch":
+        terminal.complain(f"The gate is not met: the verdict on {gate!r} is {verdict}.")
+        return Exit.GATE_NOT_MET
+    return Exit.OK if kept.record.delivered else Exit.NOT_DELIVERED

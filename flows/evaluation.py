@@ -1,0 +1,96 @@
+"""The flow: from a config to a verdict in MLflow."""
+
+from datetime import datetime
+
+from prefect import flow, runtime
+
+from wouldbe.config import Config
+from wouldbe.errors import DataError
+from wouldbe.flows.workers import workers_for
+from wouldbe.logs.store import open_snapshot
+from wouldbe.operations.home import find_home
+from wouldbe.operations.looks import questions_of, run_to_repeat
+from wouldbe.operations.request import parse_as_of, requested_config
+from wouldbe.operations.runs import Run, read_records, start_run
+from wouldbe.operations.store import describe, models_from
+from wouldbe.result import Result
+from wouldbe.tasks.estimate import decide, estimate
+from wouldbe.tasks.fit import fit
+from wouldbe.tasks.ingest import ingest, resolve_config
+from wouldbe.tasks.report import add_history, report
+from wouldbe.tasks.track import notify, recover, summarize, track
+from wouldbe.tasks.validate import validate
+
+
+class IncompleteRunError(Exception):
+    """The logs were refused, or MLflow was out of reach. The run is kept all the same."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.run = run
+
+    def __str__(self) -> str:
+        return self.run.record.error or "The result is kept, but was not delivered to MLflow."
+
+
+@flow(name="wouldbe", persist_result=False)
+def evaluation(
+    config: str = "wouldbe.yaml",
+    logs: str | None = None,
+    snapshot: str | None = None,
+    as_of: str | None = None,
+) -> Run:
+    """Evaluates a config's candidates on its logs.
+
+    Args:
+        config: The path of the YAML config.
+        logs: Replaces the config's logs.
+        snapshot: Rerun on this stored snapshot, or repeat the run with this id.
+        as_of: Evaluate the log as it stood then, such as 2026-03-01.
+    """
+    settings = requested_config(config, logs, snapshot, as_of)
+    home = find_home(settings.folder)
+    recover(home, settings)
+    with start_run(home, settings.name, runtime.flow_run.id) as run:
+        try:
+            _evaluate_or_refuse(run, settings, snapshot, parse_as_of(as_of))
+        except BaseException as error:
+            run.end("failed", describe(error))
+            raise
+        finally:
+            track(run)
+            notify(run, settings)
+            summarize(run)
+    if run.record.status == "refused" or not run.record.delivered:
+        raise IncompleteRunError(run)
+    return run
+
+
+def _evaluate_or_refuse(
+    run: Run, config: Config, snapshot: str | None, as_of: datetime | None
+) -> None:
+    past = run_to_repeat(read_records(run.home, config.name), snapshot) if snapshot else None
+    try:
+        with models_from(run.home, config):
+            resolved = resolve_config(run, config, past.models if past else {})
+            snapshot = past.snapshot if past else snapshot
+            _evaluate(run, resolved, questions_of(config), snapshot, as_of or (past and past.as_of))
+    except DataError as error:
+        report(run, Result(name=config.name, checks=error.checks), {})
+
+
+def _evaluate(
+    run: Run, config: Config, questions: list[str], stored: str | None, as_of: datetime | None
+) -> None:
+    record = run.record
+    record.snapshot = stored or ingest(run, config)
+    run.save()  # from here on, `prune` spares the snapshot
+    with open_snapshot(config, run.home, record.snapshot, as_of) as log:
+        record.as_of, record.fingerprint = log.as_of, log.fingerprint
+        validation = validate(log)
+        with workers_for(config, run) as workers:
+            fitted = fit(log, validation, workers.map_folds)
+            scored = workers.score(log, fitted)
+        evidence = estimate(run, questions, log, fitted, scored)
+        result = add_history(run, config, decide(evidence), repeat=stored is not None)
+    report(run, result, fitted.learned)

@@ -1,0 +1,117 @@
+"""The Prefect server that a command uses: the user's, or one of its own on loopback.
+
+Prefect is imported late here. Its server takes seconds to start, and does so while we import.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from wouldbe.errors import ConfigError
+from wouldbe.operations.store import describe
+
+SECONDS_TO_STOP = 15
+
+
+@dataclass(frozen=True)
+class Server:
+    process: "subprocess.Popen[str] | None"
+    log: Path
+
+    @contextmanager
+    def connected(self) -> Iterator[str]:
+        """Waits for the server, and points Prefect at it. Yields the API's address."""
+        from prefect import get_client
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        url = _configured_url() or self._own_url()
+        with temporary_settings({PREFECT_API_URL: url}):
+            with get_client(sync_client=True) as client:
+                if error := client.api_healthcheck():
+                    raise self._unreachable(url, error)
+            try:
+                yield url
+            finally:
+                APILogWorker.drain_all(timeout=SECONDS_TO_STOP)
+                EventsWorker.drain_all(timeout=SECONDS_TO_STOP)
+
+    def _own_url(self) -> str:
+        assert self.process
+        assert self.process.stdout
+        if not (address := self.process.stdout.readline().strip()):
+            raise self._not_started()
+        return f"{address}/api"
+
+    def _unreachable(self, url: str, error: Exception) -> Exception:
+        if not _configured_url():
+            return self._not_started()
+        cause = describe(OSError(f"{url} ({error})"))
+        return ConfigError(f"Cannot reach Prefect at {cause}. Start it, or unset PREFECT_API_URL.")
+
+    def _not_started(self) -> OSError:
+        return OSError(f"Prefect's server did not start. Is the disk full? See {self.log}.")
+
+
+@contextmanager
+def starting_server(home: Path, ui_port: int | None = None) -> Iterator[Server]:
+    """With `ui_port`, the server has its UI and its scheduler."""
+    log = home / "prefect" / "server.log"
+    if os.environ.get("PREFECT_API_URL"):
+        yield Server(None, log)
+        return
+    log.parent.mkdir(parents=True, exist_ok=True)
+    _keep_state_in(log.parent)
+    with _server_process(log, ui_port) as process:
+        if _configured_url() and process.stdin:  # by a profile, which only Prefect can read
+            process.stdin.close()
+        yield Server(process, log)
+
+
+def _configured_url() -> str | None:
+    from prefect.settings import get_current_settings
+
+    return os.environ.get("PREFECT_API_URL") or get_current_settings().api.url
+
+
+def _keep_state_in(folder: Path) -> None:
+    profiles = Path.home() / ".prefect" / "profiles.toml"
+    if "PREFECT_HOME" not in os.environ and profiles.exists():
+        os.environ.setdefault("PREFECT_PROFILES_PATH", str(profiles))
+    os.environ.setdefault("PREFECT_HOME", str(folder))
+
+
+@contextmanager
+def _server_process(log: Path, ui_port: int | None) -> "Iterator[subprocess.Popen[str]]":
+    settings = {
+        "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",  # it does that itself, under a lock
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(ui_port is not None),
+        "PREFECT_SERVER_UI_ENABLED": str(ui_port is not None),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(log.parent / "ui"),
+        "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
+    }
+    command = [sys.executable, "-P", "-m", "wouldbe.flows.server_process"]
+    with log.open("a", encoding="utf-8") as errors:
+        process = subprocess.Popen(
+            command if ui_port is None else [*command, str(ui_port)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            env=os.environ | settings,
+            start_new_session=True,  # Ctrl-C must leave it up to hear how the run ended
+        )
+    with process:
+        try:
+            yield process
+        finally:
+            assert process.stdin
+            process.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(SECONDS_TO_STOP)
+            process.kill()

@@ -1,0 +1,118 @@
+"""A run as MLflow shows it: name, tags, parameters and metrics."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+from wouldbe.operations.names import safe_name
+from wouldbe.operations.records import Record
+from wouldbe.result import Estimate, MetricResult, Result
+
+LONGEST_VALUE = 6000  # MLflow's limit for a parameter
+VERDICTS = ("launch", "pilot", "revise", "reject")
+Numbers = Iterator[tuple[str, float | None]]
+
+
+def run_name(record: Record) -> str:
+    """The runs table shows no metrics by default, so the name gives the outcome."""
+    if record.summary is None:
+        return f"{record.night} {record.status}"
+    verdicts = list(record.summary.verdicts.values())
+    counts = [f"{verdicts.count(verdict)} {verdict}" for verdict in VERDICTS if verdict in verdicts]
+    return f"{record.night}: {', '.join(counts) or 'baseline only'}"
+
+
+def tags(record: Record, result: Result | None) -> dict[str, str]:
+    recommendation = result.recommendation if result else None
+    found = {
+        "mlflow.note.content": as_markdown_code(
+            recommendation.message if recommendation else record.error or record.status
+        ),
+        "mlflow.source.name": "wouldbe",
+        "status": record.status,
+        "recommended": recommendation and recommendation.policy,
+        "wouldbe.version": version("wouldbe"),
+        "prefect.flow_run_id": record.flow_run_id,
+    }
+    verdicts = record.summary.verdicts if record.summary else {}
+    found |= {f"verdict/{safe_name(name)}": verdict for name, verdict in verdicts.items()}
+    for check in result.checks if result else []:
+        if check.status in ("warn", "fail"):
+            found[f"check/{safe_name(check.name)}"] = check.status
+    return {key: str(value)[:LONGEST_VALUE] for key, value in found.items() if value}
+
+
+def as_markdown_code(text: str) -> str:
+    """Indented, so that names from the logs or the config never become links or images."""
+    return "\n".join(f"    {line}" for line in text.splitlines())
+
+
+def parameters(record: Record, config: Mapping[str, Any]) -> dict[str, str]:
+    found = {"snapshot": record.snapshot, "as_of": record.as_of, "look": record.look}
+    settings = dict(_flatten(config, ()))
+    return {
+        key: str(value)[:LONGEST_VALUE]
+        for key, value in (settings | found).items()
+        if value not in (None, [])
+    }
+
+
+def _flatten(section: Mapping[str, Any], path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    for key, value in section.items():
+        place = (*path, safe_name(key))
+        if isinstance(value, Mapping):
+            yield from _flatten(value, place)
+        elif isinstance(value, list) and value:
+            yield "/".join(place), json.dumps(value, ensure_ascii=False)
+        else:
+            yield "/".join(place), value
+
+
+def metrics(result: Result) -> dict[str, float]:
+    """Every estimate and diagnostic. What could not be computed is left out."""
+    return {key: float(value) for key, value in _numbers(result) if value is not None}
+
+
+def nightly_metrics(nights: Sequence[Record]) -> Iterator[tuple[str, float, int]]:
+    """Key, value and step of the series that MLflow draws as lines over the nights."""
+    for step, night in enumerate(nights, start=1):
+        assert night.summary
+        metric = safe_name(night.summary.metric)
+        numbers = {
+            "units_by_night": night.summary.data.units,
+            f"logged_by_night/{metric}": night.summary.logged.estimate,
+        } | {
+            f"{safe_name(name)}/{metric}/gain_by_night": standing.gain.estimate
+            for name, standing in night.summary.policies.items()
+            if not standing.is_baseline
+        }
+        yield from ((key, value, step) for key, value in numbers.items() if value is not None)
+
+
+def _numbers(result: Result) -> Numbers:
+    yield "rows", result.rows
+    for name, summary in result.metrics.items():
+        yield f"logged/{safe_name(name)}", summary.logged.estimate
+        yield f"baseline/{safe_name(name)}", summary.baseline.estimate
+    for name, policy in result.policies.items():
+        for key, value in policy.diagnostics:
+            if not isinstance(value, str):
+                yield f"{safe_name(name)}/diagnostics/{key}", value
+        for metric, outcome in policy.metrics.items():
+            yield from _outcome(f"{safe_name(name)}/{safe_name(metric)}", outcome)
+
+
+def _outcome(prefix: str, outcome: MetricResult) -> Numbers:
+    for key, value in outcome:
+        if isinstance(value, Estimate):
+            yield from _estimate(f"{prefix}/{key}", value)
+    for estimator, estimate in outcome.estimates.items():
+        yield from _estimate(f"{prefix}/estimates/{estimator}", estimate)
+
+
+def _estimate(key: str, estimate: Estimate) -> Numbers:
+    yield key, estimate.estimate
+    yield f"{key}_se", estimate.se
+    yield f"{key}_low", estimate.low
+    yield f"{key}_high", estimate.high

@@ -1,0 +1,27 @@
+"""What people are told about a run."""
+
+from collections.abc import Sequence
+
+from wouldbe.operations.history import verdict_changes
+from wouldbe.operations.records import Record
+
+_ENDINGS = {"refused": "refused the logs", "failed": "failed", "killed": "was killed"}
+
+
+def notice(record: Record, records: Sequence[Record]) -> str | None:
+    """None on an ordinary night: evaluated, delivered, and no verdict changed."""
+    lines = []
+    if record.status != "evaluated":
+        lines.append(f"Run {record.id} {_ENDINGS[record.status]}: {record.error}")
+    elif not record.delivered:
+        lines.append(f"Run {record.id} is kept, but could not be delivered to MLflow.")
+    if record.summary and (before := _superseded(record, records)):
+        lines += [f"{name}: {old} -> {new}" for name, old, new in verdict_changes(before, record)]
+    return "\n".join(lines) or None
+
+
+def _superseded(record: Record, records: Sequence[Record]) -> Record | None:
+    """The run whose verdicts stood until now. A backfill or a rerun of old rows replaces none."""
+    earlier = [r for r in records if r.summary and r.started < record.started]
+    newest = max(earlier, key=lambda r: r.order, default=None)
+    return newest if newest and newest.order < record.order else None

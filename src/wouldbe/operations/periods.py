@@ -1,0 +1,94 @@
+"""What each night added to the log.
+
+Totals over a growing log hide a change in its last day, so they are differenced.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from wouldbe.operations.records import Record, Standing, Summary
+
+
+@dataclass(frozen=True)
+class Period:
+    night: str
+    start: datetime | None
+    end: datetime | None
+    units: int
+    actions: dict[str, int]
+    reward: float | None
+    reward_se: float | None
+    distances: dict[str, float]  # of each policy from the logger: the mean of (weight - 1)²
+
+    @property
+    def per_day(self) -> float | None:
+        if not (self.start and self.end and self.end > self.start):
+            return None
+        return self.units / ((self.end - self.start).total_seconds() / 86_400)
+
+    def share(self, action: str) -> float:
+        return self.actions.get(action, 0) / sum(self.actions.values())
+
+
+def periods_of(nights: Sequence[Record], additive: bool) -> list[Period]:
+    """`additive`: whether the logged reward is a plain mean over units."""
+    wholes = [_whole(night.night, night.summary) for night in nights if night.summary]
+    return [
+        _added(whole, before) if additive and before and _grew(whole, before) else whole
+        for before, whole in zip([None, *wholes], wholes, strict=False)
+    ]
+
+
+def _whole(night: str, summary: Summary) -> Period:
+    data = summary.data
+    distances = {name: _distance(policy) for name, policy in summary.policies.items()}
+    return Period(
+        night=night,
+        start=datetime.fromisoformat(data.start) if data.start else None,
+        end=datetime.fromisoformat(data.end) if data.end else None,
+        units=data.units,
+        actions=data.action_counts,
+        reward=summary.logged.estimate,
+        reward_se=summary.logged.se,
+        distances={name: value for name, value in distances.items() if value is not None},
+    )
+
+
+def _distance(policy: Standing) -> float | None:
+    if not policy.mean_weight or not policy.ess_fraction:
+        return None
+    return policy.mean_weight**2 / policy.ess_fraction - 2 * policy.mean_weight + 1
+
+
+def _grew(now: Period, before: Period) -> bool:
+    kept = all(now.actions.get(action, 0) >= count for action, count in before.actions.items())
+    return now.start is not None and now.start == before.start and kept and now.units > before.units
+
+
+def _added(now: Period, before: Period) -> Period:
+    units = now.units - before.units
+
+    def mean(of_now: float, of_before: float) -> float:
+        return (now.units * of_now - before.units * of_before) / units
+
+    reward = se = None
+    if now.reward is not None and before.reward is not None:
+        reward = mean(now.reward, before.reward)
+    if now.reward_se is not None:
+        se = now.reward_se * math.sqrt(now.units / units)  # the whole log's spread, on fewer units
+    return Period(
+        night=now.night,
+        start=before.end,
+        end=now.end,
+        units=units,
+        actions={action: n - before.actions.get(action, 0) for action, n in now.actions.items()},
+        reward=reward,
+        reward_se=se,
+        distances={
+            name: mean(distance, before.distances[name])
+            for name, distance in now.distances.items()
+            if name in before.distances
+        },
+    )

@@ -1,0 +1,99 @@
+"""What is remembered of a run."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from wouldbe.result import DataSummary, Estimate, Number, Result, Verdict
+
+FORMAT = 1
+NEWS = ("freshness", "new_rows", "drift")
+Status = Literal["running", "evaluated", "refused", "failed", "killed"]
+
+
+class Standing(BaseModel):
+    """A policy's result in one run, in the primary metric."""
+
+    verdict: Verdict
+    is_baseline: bool
+    value: Estimate
+    gain: Estimate
+    mean_weight: Number
+    ess_fraction: Number
+
+
+class Summary(BaseModel):
+    """As much of a result as history needs."""
+
+    rows: int
+    metric: str
+    logged: Estimate
+    data: DataSummary
+    policies: dict[str, Standing]
+    news: list[str]  # warnings of drift, or of a feed that has stopped
+
+    @classmethod
+    def of(cls, result: Result) -> Self | None:
+        if result.data is None or not result.policies:
+            return None
+        metric, summary = next(iter(result.metrics.items()))
+        policies = {
+            name: Standing(
+                verdict=policy.verdict,
+                is_baseline=policy.is_baseline,
+                value=policy.metrics[metric].value,
+                gain=policy.metrics[metric].gain,
+                mean_weight=policy.diagnostics.mean_weight,
+                ess_fraction=policy.diagnostics.ess_fraction,
+            )
+            for name, policy in result.policies.items()
+        }
+        return cls(
+            rows=result.rows or 0,
+            metric=metric,
+            logged=summary.logged,
+            data=result.data,
+            policies=policies,
+            news=[c.message for c in result.checks if c.name in NEWS and c.status == "warn"],
+        )
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {name: p.verdict for name, p in self.policies.items() if not p.is_baseline}
+
+
+class Record(BaseModel):
+    format: int = FORMAT
+    id: str
+    name: str
+    status: Status = "running"
+    error: str | None = None
+    started: datetime
+    ended: datetime | None = None
+    flow_run_id: str | None = None
+
+    snapshot: str | None = None
+    as_of: datetime | None = None
+    fingerprint: str | None = None  # of the rows evaluated
+    models: dict[str, str] = {}  # each registry URI of the config, and the version it stood for
+    looked: datetime | None = None  # set with the next two, just before the run sees an answer
+    look: int | None = None
+    questions: list[str] = []
+    summary: Summary | None = None
+
+    experiment_id: str | None = None  # MLflow's
+    run_id: str | None = None
+    delivered: bool = False
+    announced: bool = False  # whether a later run has told of this one being killed
+
+    @property
+    def night(self) -> str:
+        """The day that the run speaks of: the log's last, or else the run's own."""
+        end = self.summary.data.end if self.summary else None
+        return (end or (self.as_of or self.started).isoformat())[:10]
+
+    @property
+    def order(self) -> tuple[str, datetime]:
+        """Sorts runs by their data, so that a backfill takes its place among the nights."""
+        return (self.summary.data.end if self.summary else None) or "", self.started

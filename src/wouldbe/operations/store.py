@@ -1,0 +1,100 @@
+"""Which MLflow store is used: the user's, or else the one embedded in the home."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from wouldbe.config import Config
+from wouldbe.config.sources import redact
+from wouldbe.operations.home import creating_database, sqlite_url
+from wouldbe.operations.records import Record
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+UI_PORT = 5000
+# MLflow's own defaults wait minutes for a server that is down. We deliver later instead.
+IMPATIENT = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+}
+
+
+def tracking_uri(home: Path) -> str:
+    if configured := os.environ.get("MLFLOW_TRACKING_URI"):
+        return configured
+    return _embedded_uri(home)
+
+
+def is_embedded(home: Path) -> bool:
+    return tracking_uri(home) == _embedded_uri(home)
+
+
+def server_address(home: Path) -> str | None:
+    """Of the user's tracking server, if the store is one."""
+    uri = tracking_uri(home)
+    return re.sub(r"(?<=://)[^/]*@", "", uri).rstrip("/") if uri.startswith("http") else None
+
+
+def artifact_root(home: Path) -> str | None:
+    """A server chooses its own. A bare database would choose the working directory."""
+    return (home / "mlartifacts").as_uri() if _is_database(tracking_uri(home)) else None
+
+
+def connect(home: Path) -> "MlflowClient":
+    import sqlalchemy
+    from mlflow import MlflowClient
+
+    for name, value in IMPATIENT.items():
+        os.environ.setdefault(name, value)
+    uri = tracking_uri(home)
+    if is_embedded(home):
+        with creating_database(home / "mlflow.db"):
+            return MlflowClient(uri)
+    if _is_database(uri) and not uri.startswith("sqlite"):
+        # Fails at once if the database is down; MLflow would retry for 100 seconds.
+        sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect().close()
+    return MlflowClient(uri)
+
+
+@contextmanager
+def models_from(home: Path, config: Config) -> Iterator[None]:
+    """Makes the config's `models:/` URIs refer to this home's store."""
+    if not any(policy.mlflow for policy in config.policies.values()):
+        yield
+        return
+    import mlflow
+
+    connect(home)
+    if mlflow.is_tracking_uri_set():
+        yield
+        return
+    mlflow.set_tracking_uri(tracking_uri(home))
+    try:
+        yield
+    finally:
+        mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
+
+
+def run_link(address: str, record: Record) -> str:
+    # Without the query, a fresh browser opens the GenAI view, which shows no runs.
+    path = f"experiments/{record.experiment_id}/runs/{record.run_id}"
+    return f"{address}/#/{path}?workflowType=machine_learning"
+
+
+def describe(error: BaseException) -> str:
+    """An error's message, fit to be stored and shown."""
+    return re.sub(r"\S+://\S+", lambda url: redact(url[0]), str(error) or type(error).__name__)
+
+
+def _is_database(uri: str) -> bool:
+    return urlsplit(uri).scheme.split("+")[0] in ("sqlite", "postgresql", "mysql", "mssql")
+
+
+def _embedded_uri(home: Path) -> str:
+    return sqlite_url(home / "mlflow.db")

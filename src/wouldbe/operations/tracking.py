@@ -1,0 +1,111 @@
+"""Delivers a kept run to MLflow. Repeating a delivery that was cut short completes it."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+
+import yaml
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+
+from wouldbe.operations import entries
+from wouldbe.operations.history import nights_up_to
+from wouldbe.operations.records import Record
+from wouldbe.operations.runs import Run, read_records, unfinished_runs
+from wouldbe.operations.store import artifact_root, connect, describe
+from wouldbe.progress import logger
+from wouldbe.result import Result
+
+STATUS = {"evaluated": "FINISHED", "refused": "FAILED", "failed": "FAILED", "killed": "KILLED"}
+DIGEST_LENGTH = 36  # the most that MLflow stores
+MOST_FAILURES = 2
+
+
+def deliver(run: Run) -> bool:
+    try:
+        _deliver(connect(run.home), run)
+    except Exception as error:  # stores and artifact repositories each raise their own kinds
+        logger.warning(
+            "Run %s is kept in %s but is not in MLflow; the next run or `wouldbe deliver` will "
+            "send it. The cause: %s",
+            *(run.record.id, run.folder, describe(error)),
+        )
+    return run.record.delivered
+
+
+def deliver_unfinished(home: Path) -> list[Run]:
+    """Oldest first. Stops trying after a few failures, since each may take a timeout."""
+    runs, failures = [], 0
+    for run in unfinished_runs(home):
+        if failures < MOST_FAILURES and not deliver(run):
+            failures += 1
+        runs.append(run)
+    return runs
+
+
+def _deliver(client: MlflowClient, run: Run) -> None:
+    record = run.record
+    record.experiment_id = _experiment(client, run)
+    record.run_id = run_id = _find_or_create_run(client, record.experiment_id, record)
+    if result := run.read_result():
+        run.write_result(result.model_copy(update={"run_id": run_id}))
+    config = run.folder / "config.yaml"
+    settings = yaml.safe_load(config.read_bytes()) if config.exists() else {}
+    client.log_batch(
+        run_id,
+        metrics=_metrics(run, result) if result else [],
+        params=[Param(*entry) for entry in entries.parameters(record, settings).items()],
+        tags=[RunTag(*entry) for entry in entries.tags(record, result).items()],
+        synchronous=True,
+    )
+    if record.snapshot:
+        client.log_inputs(run_id, [_dataset(run, record.snapshot, result)])
+    client.log_artifacts(run_id, str(run.folder))
+    client.set_terminated(run_id, STATUS[record.status], _millis(record.ended or record.started))
+    record.delivered = True
+    run.save()
+
+
+def _experiment(client: MlflowClient, run: Run) -> str:
+    name = run.record.name
+    if (experiment := client.get_experiment_by_name(name)) is None:
+        try:
+            return client.create_experiment(name, artifact_root(run.home))
+        except MlflowException:
+            if (experiment := client.get_experiment_by_name(name)) is None:  # else we lost a race
+                raise
+    if experiment.lifecycle_stage == "deleted":
+        raise MlflowException(f"The experiment {name!r} was deleted. Restore or purge it.")
+    return str(experiment.experiment_id)
+
+
+def _find_or_create_run(client: MlflowClient, experiment_id: str, record: Record) -> str:
+    begun = client.search_runs([experiment_id], f"tags.`wouldbe.run` = '{record.id}'")
+    if begun:
+        return str(begun[0].info.run_id)
+    start, tags = _millis(record.started), {"wouldbe.run": record.id}
+    return str(client.create_run(experiment_id, start, tags, entries.run_name(record)).info.run_id)
+
+
+def _metrics(run: Run, result: Result) -> list[Metric]:
+    points = [(key, value, 0) for key, value in entries.metrics(result).items()]
+    nights = nights_up_to(run.record, read_records(run.home, run.record.name))
+    if len(nights) > 1:
+        points += entries.nightly_metrics(nights)
+    return [Metric(key, value, _millis(run.record.started), step) for key, value, step in points]
+
+
+def _dataset(run: Run, snapshot: str, result: Result | None) -> DatasetInput:
+    dataset = Dataset(
+        name=f"snapshot {snapshot}",
+        digest=snapshot[:DIGEST_LENGTH],
+        source_type="local",
+        source=json.dumps({"uri": str(run.home)}),
+        profile=json.dumps({"num_rows": result.rows}) if result and result.rows else None,
+    )
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", "evaluation")])
+
+
+def _millis(time: datetime) -> int:
+    return int(time.timestamp() * 1000)

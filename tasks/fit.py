@@ -1,0 +1,22 @@
+"""Cross-fits the models."""
+
+from collections.abc import Callable
+from typing import Any
+
+from wouldbe import pipeline
+from wouldbe.fitting import Fitted
+from wouldbe.logs import Log
+from wouldbe.progress import logger
+from wouldbe.tasks.stage import stage
+from wouldbe.validation.survey import Validation
+
+
+@stage
+def fit(log: Log, validation: Validation, map_folds: Callable[..., Any]) -> Fitted:
+    logger.info("Fitting models")
+    return pipeline.fit(log, validation, map_folds=map_folds)
+
+
+@stage
+def fit_fold(work: Callable[[], Any]) -> Any:
+    return work()

@@ -1,0 +1,30 @@
+"""Sets the result among earlier ones, and keeps it in the home."""
+
+from collections.abc import Mapping
+
+from wouldbe.config import Config
+from wouldbe.operations.history import history_of, nights_up_to, novelty_check
+from wouldbe.operations.names import file_name
+from wouldbe.operations.records import Summary
+from wouldbe.operations.registry import save_policy
+from wouldbe.operations.runs import Run, read_records
+from wouldbe.progress import logger
+from wouldbe.result import Result
+from wouldbe.tasks.stage import stage
+
+
+@stage
+def add_history(run: Run, config: Config, result: Result, repeat: bool) -> Result:
+    records = read_records(run.home, config.name)
+    tonight = run.record.model_copy(update={"summary": Summary.of(result)})
+    tables, drift = history_of(nights_up_to(tonight, records), config)
+    checks = [*result.checks, novelty_check(tonight, records, repeat), *drift]
+    return result.model_copy(update={"checks": checks, "tables": result.tables | tables})
+
+
+@stage
+def report(run: Run, result: Result, learned: Mapping[str, object]) -> None:
+    logger.info("Writing the report")
+    for name, policy in learned.items():
+        save_policy(policy, run.folder / "policies" / file_name(name))
+    run.keep(result)

@@ -1,0 +1,16 @@
+"""Applies the models and the candidates to the rows."""
+
+from pathlib import Path
+
+from wouldbe import pipeline
+from wouldbe.fitting import Fitted
+from wouldbe.logs import Log
+from wouldbe.operations.store import models_from
+from wouldbe.scoring import Scored
+from wouldbe.tasks.stage import stage
+
+
+@stage
+def score(log: Log, fitted: Fitted, home: Path, folder: Path, shard: int, shards: int) -> Scored:
+    with models_from(home, log.config):  # a Dask worker does not share the flow's setting
+        return pipeline.score(log, fitted, folder, shard, shards)

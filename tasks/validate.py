@@ -1,0 +1,13 @@
+"""Decides whether the logs are fit to be evaluated."""
+
+from wouldbe import pipeline
+from wouldbe.logs import Log
+from wouldbe.progress import logger
+from wouldbe.tasks.stage import stage
+from wouldbe.validation.survey import Validation
+
+
+@stage
+def validate(log: Log) -> Validation:
+    logger.info("Checking %s rows", f"{log.rows:,}")
+    return pipeline.validate(log)

@@ -1,0 +1,165 @@
+"""One real Prefect server for all these tests, and a project folder for each."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import yaml
+
+from wouldbe.cli.main import main
+from wouldbe.cli.ports import choose_port
+from wouldbe.operations.runs import read_records
+from wouldbe.operations.store import connect
+from wouldbe.simulation import POLICIES, accounts_config, simulate_accounts
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Project:
+    """A folder with a config and logs, and the means to run commands on them."""
+
+    def __init__(self, folder, capfd):
+        self.folder, self.capfd = folder, capfd
+        self.config, self.home = folder / "wouldbe.yaml", folder / ".wouldbe"
+        self.rows = simulate_accounts(3000)
+        self.processes = []
+        (folder / "logs").mkdir()
+        self.write_logs("first", self.rows[:1500])
+        self.configure()
+
+    def configure(self, **settings):
+        policies = {"rule": POLICIES["business_rule"], "uniform": {"uniform": True}}
+        base = accounts_config() | {"name": "offers", "logs": "logs", "policies": policies}
+        self.config.write_text(yaml.safe_dump(base | settings, sort_keys=False))
+
+    def write_logs(self, name, rows):
+        rows.to_parquet(self.folder / "logs" / f"{name}.parquet", index=False)
+
+    def __call__(self, command, *options):
+        """Runs a command on the config, in this process."""
+        code = main([command, str(self.config), *map(str, options)])
+        return Outcome(code, *self.capfd.readouterr())
+
+    def run(self, *options, code=0):
+        outcome = self("run", "--json", *options)
+        assert outcome.code == code, outcome.err
+        return outcome.json
+
+    def start(self, *arguments, **options):
+        """Starts Python in a process group of its own, which ends with the test."""
+        options = {"cwd": self.folder, "text": True, "start_new_session": True} | options
+        self.processes.append(subprocess.Popen([sys.executable, *map(str, arguments)], **options))
+        return self.processes[-1]
+
+    def start_command(self, *arguments, **options):
+        return self.start("-m", "wouldbe.cli.main", *arguments, stdout=subprocess.PIPE, **options)
+
+    def stop(self):
+        for process in self.processes:
+            with process, suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+    @property
+    def records(self):
+        return read_records(self.home)
+
+    @property
+    def mlflow(self):
+        return connect(self.home)
+
+    def mlflow_runs(self):
+        """Oldest first."""
+        experiment = self.mlflow.get_experiment_by_name("offers")
+        return self.mlflow.search_runs([experiment.experiment_id], order_by=["start_time"])
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(tmp_path_factory):
+    """Commands set variables; none may reach other tests, nor may the developer's reach these."""
+    with mock.patch.dict(os.environ):
+        for name in ("WOULDBE_HOME", "PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
+            os.environ.pop(name, None)
+        os.environ["PREFECT_HOME"] = str(tmp_path_factory.getbasetemp() / "prefect-client")
+        yield
+
+
+@pytest.fixture(scope="session")
+def prefect_url(tmp_path_factory):
+    command = [sys.executable, "-m", "wouldbe.flows.server_process"]
+    env = os.environ | {"PREFECT_HOME": str(tmp_path_factory.mktemp("prefect-server"))}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=env | {"PREFECT_UI_ENABLED": "0"}, text=True, **pipes) as p:
+        yield f"{p.stdout.readline().strip()}/api"
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    home = tmp_path_factory.mktemp("empty")
+    with mock.patch.dict(os.environ, MLFLOW_TRACKING_URI=""):
+        connect(home)
+    return home / "mlflow.db"
+
+
+@pytest.fixture
+def bare_project(tmp_path, capfd):
+    """With no server configured and no home yet."""
+    project = Project(tmp_path, capfd)
+    yield project
+    project.stop()
+
+
+@pytest.fixture
+def project(bare_project, prefect_url, empty_store):
+    os.environ["PREFECT_API_URL"] = prefect_url
+    bare_project.home.mkdir()
+    shutil.copy(empty_store, bare_project.home)
+    return bare_project
+
+
+@pytest.fixture
+def prefect_client(project, prefect_url):
+    from prefect import get_client
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with temporary_settings({PREFECT_API_URL: prefect_url}), get_client(sync_client=True) as client:
+        yield client
+
+
+@pytest.fixture
+def free_port():
+    return choose_port(None, 0)
+
+
+@pytest.fixture
+def eventually():
+    def wait(condition, seconds=180):
+        deadline = time.monotonic() + seconds
+        while not (found := condition()):
+            assert time.monotonic() < deadline, "timed out"
+            time.sleep(0.2)
+        return found
+
+    return wait
+
+
+@pytest.fixture
+def checkout():
+    return Path(__file__).parents[2]

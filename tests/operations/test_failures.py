@@ -1,0 +1,164 @@
+"""Killed processes, full disks, and runs that meet."""
+
+import json
+import os
+import signal
+import subprocess
+
+import duckdb
+import pytest
+
+from wouldbe.operations.home import creating_database
+from wouldbe.operations.runs import start_run
+
+# Runs `wouldbe run`, and is killed as the named function returns.
+KILLED_AFTER = """
+import os, pkgutil, signal, sys
+from wouldbe.cli.main import main
+
+owner, name = sys.argv[1].rsplit(".", 1)
+owner = pkgutil.resolve_name(owner)
+real = getattr(owner, name)
+
+def fatal(*arguments, **options):
+    real(*arguments, **options)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+setattr(owner, name, fatal)
+main(["run", "wouldbe.yaml"])
+"""
+
+
+def kill_after(project, function):
+    assert project.start("-c", KILLED_AFTER, function).wait() == -signal.SIGKILL
+
+
+def statuses(project):
+    return [run.info.status for run in project.mlflow_runs()]
+
+
+def test_a_delivery_cut_short_is_completed_and_a_live_run_left_alone(project):
+    kill_after(project, "mlflow.MlflowClient.log_batch")
+    assert statuses(project) == ["RUNNING"]
+    with start_run(project.home, "offers") as dead:
+        (dead.scratch / "spill").touch()
+
+    with start_run(project.home, "offers") as live:
+        project.run()
+        assert [r.status for r in project.records] == [
+            "evaluated",
+            "killed",
+            "running",
+            "evaluated",
+        ]
+        assert list((project.home / "scratch").iterdir()) == [live.scratch]
+
+    assert statuses(project) == ["FINISHED", "KILLED", "FINISHED"]
+    resumed = project.mlflow_runs()[0].info.run_id
+    assert len(project.mlflow.get_metric_history(resumed, "rule/revenue/gain")) == 1
+    assert "report.html" in {a.path for a in project.mlflow.list_artifacts(resumed)}
+
+
+def test_a_half_created_database_is_discarded_and_a_whole_one_never(tmp_path):
+    def interrupted(content):
+        with creating_database(database):
+            database.write_text(content)
+            raise KeyboardInterrupt
+
+    database = tmp_path / "store.db"
+    with pytest.raises(KeyboardInterrupt):
+        interrupted("half")
+    with creating_database(database):
+        assert not database.exists()
+        database.write_text("whole")
+    with pytest.raises(KeyboardInterrupt):
+        interrupted("whole, and used")
+    with creating_database(database):
+        assert database.read_text() == "whole, and used"
+
+
+@pytest.mark.slow
+def test_a_kill_in_any_stage_loses_nothing(project, prefect_client):
+    first = project.run()
+    project.write_logs("second", project.rows[1500:])
+    stages = [
+        "wouldbe.logs.store.ingest",
+        *(f"wouldbe.pipeline.{stage}" for stage in ("validate", "fit", "score", "estimate")),
+        "wouldbe.pipeline.decide",
+        "wouldbe.result.Result.to_html",
+    ]
+    for function in stages:
+        kill_after(project, function)
+    kill_after(project, "mlflow.MlflowClient.create_run")
+
+    assert project.run()["look"] == 2
+    assert statuses(project) == ["FINISHED", *["KILLED"] * 7, "FINISHED", "FINISHED"]
+    assert not list((project.home / "scratch").iterdir())
+    killed = [record.flow_run_id for record in project.records if record.status == "killed"]
+    assert all(prefect_client.read_flow_run(run).state.is_crashed() for run in killed)
+    assert project.run("--snapshot", first["snapshot"])["policies"] == first["policies"]
+
+
+@pytest.mark.slow
+def test_two_first_runs_at_once_both_succeed(bare_project):
+    del os.environ["PREFECT_HOME"]
+    bare_project.write_logs("second", bare_project.rows[1500:])
+    runs = [
+        bare_project.start_command("run", "wouldbe.yaml", "--json", "--logs", logs)
+        for logs in ("logs", "logs/first.parquet")
+    ]
+    documents = [json.loads(run.communicate()[0]) for run in runs]
+    assert [run.returncode for run in runs] == [0, 0]
+    assert sorted(document["look"] for document in documents) == [1, 2]
+    assert statuses(bare_project) == ["FINISHED", "FINISHED"]
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", disk]).returncode:
+        pytest.skip("needs the right to mount a tmpfs")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.slow
+def test_a_full_disk_loses_nothing(project, small_disk):
+    project.home = small_disk / "home"
+    os.environ["WOULDBE_HOME"] = str(project.home)
+    first = project.run()
+    project.write_logs("second", project.rows[1500:])
+
+    ballast, codes = small_disk / "ballast", []
+    for spare in (0, 8_000, 100_000, 400_000, 700_000, 1_000_000, 1_500_000):
+        disk = os.statvfs(small_disk)
+        ballast.write_bytes(bytes(disk.f_bavail * disk.f_frsize - spare))
+        outcome = project("run", "--json")
+        ballast.unlink()
+        assert "Traceback" not in outcome.err
+        assert outcome.code == 0 or "space" in outcome.err or "full" in outcome.err, outcome.err
+        codes.append(outcome.code)
+    assert 1 in codes
+    assert set(codes) <= {0, 1, 5}
+
+    assert project.run()["rows"] == 3000
+    assert "RUNNING" not in statuses(project)
+    assert all(record.delivered for record in project.records)
+    assert project.run("--snapshot", first["snapshot"])["policies"] == first["policies"]
+
+
+def test_a_run_goes_on_while_a_user_queries_a_snapshot_and_a_file_is_written(project):
+    project.run()
+    [part] = project.home.rglob("*.parquet")
+    with duckdb.connect() as user:
+        rows = user.execute("from read_parquet(?)", [str(part)])
+        project.write_logs("second", project.rows[1500:])
+        growing = project.folder / "logs" / "second.parquet"
+        whole = growing.read_bytes()
+        growing.write_bytes(whole[:-100])
+        assert "second.parquet" in str(project.run(code=3)["checks"])
+        growing.write_bytes(whole)
+        assert project.run()["rows"] == 3000
+        assert len(rows.fetchall()) == 1500
+    assert statuses(project) == ["FINISHED", "FAILED", "FINISHED"]

@@ -1,0 +1,154 @@
+"""Looks, drift and kept promises, from records of made-up nights."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wouldbe.config import load_config
+from wouldbe.operations.history import history_of, nights_up_to
+from wouldbe.operations.looks import claim_look, questions_of
+from wouldbe.operations.names import file_name, safe_name
+from wouldbe.operations.notices import notice
+from wouldbe.operations.records import Record, Standing, Summary
+from wouldbe.operations.runs import snapshots_in_use, start_run
+from wouldbe.result import DataSummary, Estimate
+from wouldbe.simulation import accounts_config
+
+START = datetime(2026, 1, 1, tzinfo=UTC)
+CONFIG = load_config(accounts_config())
+
+
+def mean_of(values):
+    return Estimate(estimate=values.mean(), se=values.std() / np.sqrt(len(values)))
+
+
+def simulate(days, window=None, verdict="pilot"):
+    """Records of days given as (rows, chance of a call, base reward). A call earns 1 more."""
+    rng, drawn, records = np.random.default_rng(0), [], []
+    for day, (rows, chance, base) in enumerate(days, start=1):
+        called = rng.random(rows) < chance
+        drawn.append([called, called / chance, base + called + rng.normal(size=rows)])
+        first = max(day - window, 0) if window else 0
+        called, weight, reward = np.hstack(drawn[first:])
+        end = START + timedelta(day)
+        data = DataSummary(
+            kind="bandit",
+            units=len(called),
+            start=(START + timedelta(first)).isoformat(),
+            end=end.isoformat(),
+            features=[],
+            action_counts={"call": called.sum(), "none": len(called) - called.sum()},
+            propensities="logged",
+            whole_distribution=True,
+        )
+        standing = Standing(
+            verdict=verdict,
+            is_baseline=False,
+            value=mean_of(weight * reward),
+            gain=mean_of((weight - 1) * reward),
+            mean_weight=weight.mean(),
+            ess_fraction=weight.mean() ** 2 / (weight**2).mean(),
+        )
+        summary = Summary(
+            rows=data.units,
+            metric="revenue",
+            logged=mean_of(reward),
+            data=data,
+            policies={"call_all": standing},
+            news=[],
+        )
+        run = {"name": "n", "status": "evaluated", "delivered": True, "started": end}
+        records.append(Record(id=str(day), fingerprint=str(day), summary=summary, **run))
+    return records
+
+
+STEADY = [(2000, 0.25, 0.0)] * 30
+
+
+@pytest.mark.parametrize(
+    ("last_day", "said"),
+    [
+        ((2000, 0.25, 0.0), "in line"),
+        ((400, 0.25, 0.0), "volume went from 2,000 to 400"),
+        ((2000, 0.4, -0.15), "the share of"),
+        ((2000, 0.25, 0.3), "logged reward went"),
+    ],
+)
+def test_one_changed_day_shows_in_a_long_growing_log(last_day, said):
+    _, [drift] = history_of(simulate([*STEADY, last_day]), CONFIG)
+    assert said in drift.message
+    assert (drift.status == "pass") == (said == "in line")
+
+
+@pytest.mark.parametrize("window", [None, 7])
+def test_a_candidate_that_became_the_logger_is_held_to_its_prediction(window):
+    assert "predicted_and_earned" not in history_of(simulate(STEADY, window), CONFIG)[0]
+    for base, kept in [(0.0, True), (-0.5, False)]:
+        nights = simulate(STEADY[:10] + [(2000, 0.98, base)] * 8, window)
+        [row] = history_of(nights, CONFIG)[0]["predicted_and_earned"].rows
+        assert row["predicted on"] <= "2026-01-11"
+        assert row["predicted"] == pytest.approx(1, abs=0.06)
+        assert row["earned"] == pytest.approx(0.98 + base, abs=0.06)
+        assert row["within noise"] is kept
+
+
+def test_a_backfill_takes_its_place_and_sends_no_notice():
+    early, middle, late = simulate(STEADY[:3])
+    middle.started = late.started + timedelta(1)
+    middle.summary.policies["call_all"].verdict = "launch"
+    records = [early, late, middle]
+    assert nights_up_to(middle, records) == [early, middle]
+    assert notice(middle, records) is None
+
+    tonight = simulate(STEADY[:4], verdict="reject")[-1]
+    tonight.started = middle.started + timedelta(1)
+    nights = nights_up_to(tonight, records)
+    assert nights == [early, middle, late, tonight]
+    changes = history_of(nights, CONFIG)[0]["verdict_changes"].rows
+    assert [row["to"] for row in changes] == ["launch", "pilot", "reject"]
+    assert notice(tonight, records) == "call_all: pilot -> reject"
+
+
+def test_editing_the_config_does_not_restart_a_candidates_count(tmp_path):
+    def look(rows, policies, **edits):
+        config = load_config(accounts_config() | {"policies": policies} | edits)
+        with start_run(tmp_path, "offers") as run:
+            run.record.fingerprint = rows
+            return claim_look(run, questions_of(config))
+
+    call, email, logger = {"always": "call"}, {"always": "email"}, {"logging": True}
+    assert look("monday", {"a": call, "now": logger}) == 1
+    assert look("tuesday", {"renamed": call}, seed=1) == 2
+    assert look("wednesday", {"renamed": call | {"epsilon": 0.1}}) == 2  # its name's second
+    assert look("thursday", {"a": call, "b": email}) == 3
+    assert look("monday", {"a": call}) == 1
+    assert look("friday", {"new": {"uniform": True}, "now": logger}) == 1
+    assert look("friday", {"a": call}, metrics={"other": {"column": "x"}}) == 1
+
+
+def test_pruning_spares_live_runs_and_other_configs(tmp_path):
+    runs = [("a", "live", "running"), ("b", "other", "failed"), ("a", "old", "failed")]
+    for name, snapshot, status in [*runs, ("a", "new", "failed"), ("a", "new", "failed")]:
+        with start_run(tmp_path, name) as run:
+            run.record.snapshot, run.record.status = snapshot, status
+            run.save()
+    assert snapshots_in_use(tmp_path, "a", 1) == {"live", "other", "new"}
+    assert snapshots_in_use(tmp_path, "a", 2) == {"live", "other", "new", "old"}
+
+
+@settings(deadline=None)
+@given(st.text(max_size=300) | st.text("aA./ _%", max_size=4))
+def test_any_name_suits_mlflow_and_meets_no_other(name):
+    from mlflow.utils.validation import _validate_metric_name
+
+    safe = safe_name(name)
+    _validate_metric_name(f"{safe}/{safe}/estimates/ips")
+    assert "/" not in safe
+    assert len(safe) < 100
+    assert len(file_name(name).encode()) < 255
+    others = {safe, name.swapcase(), name.replace("/", "_"), name[:-1]} - {name}
+    assert safe not in map(safe_name, others)
+    assert file_name(name).lower() not in {file_name(other).lower() for other in others}

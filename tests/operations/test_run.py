@@ -1,0 +1,212 @@
+"""`wouldbe run` against real Prefect and MLflow."""
+
+import json
+import os
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+import wouldbe
+from wouldbe.operations.names import safe_name
+from wouldbe.simulation import FEATURES, POLICIES
+
+AWKWARD = '10% off (a+b), "x"/../<b>\'; --日本'
+CHATTY = """
+import os
+
+def choose(rows):
+    print("from Python")
+    os.write(1, b"from C")
+    return ["email"] * len(rows)
+"""
+
+
+def statuses(document):
+    return {check["name"]: check["status"] for check in document["checks"]}
+
+
+def test_a_run_is_kept_tracked_and_summarised(project, prefect_client, eventually):
+    (project.folder / "policies.py").write_text(CHATTY)
+    policies = {"rule": POLICIES["business_rule"], AWKWARD: {"python": "policies.py:choose"}}
+    metrics = {"revenue": {"column": "reward"}, "net (€)": {"column": "reward - 1"}}
+    project.configure(policies=policies, metrics=metrics)
+
+    outcome = project("run", "--json", "--gate", "rule")
+
+    assert outcome.code == 0, outcome.err
+    document = outcome.json
+    assert "from Python" in outcome.err
+    assert "from C" in outcome.err
+    direct = wouldbe.evaluate(project.folder / "logs", project.config).to_dict()
+    assert document["policies"] == direct["policies"]
+    assert not list((project.home / "scratch").iterdir())
+
+    run = project.mlflow.get_run(document["run_id"])
+    assert run.info.status == "FINISHED"
+    assert "launch" in run.info.run_name
+    assert run.data.tags["verdict/rule"] == "launch"
+    assert run.data.params["snapshot"] == document["snapshot"]
+    assert run.inputs.dataset_inputs[0].dataset.digest == document["snapshot"][:36]
+    for name, policy in document["policies"].items():
+        assert f"{safe_name(name)}/diagnostics/ess" in run.data.metrics
+        for metric, found in policy["metrics"].items():
+            key = f"{safe_name(name)}/{safe_name(metric)}"
+            assert run.data.metrics[f"{key}/value"] == found["value"]["estimate"]
+            assert run.data.metrics[f"{key}/gain"] == found["gain"]["estimate"]
+            assert run.data.metrics[f"{key}/estimates/ips_se"] == found["estimates"]["ips"]["se"]
+
+    artifacts = Path(project.mlflow.download_artifacts(run.info.run_id, ""))
+    assert artifacts.is_relative_to(project.home)
+    assert json.loads((artifacts / "result.json").read_bytes()) == document
+    assert json.loads((artifacts / "validation.json").read_bytes()) == document["checks"]
+    assert (artifacts / "report.html").read_bytes() == Path(document["report"]).read_bytes()
+    assert AWKWARD in yaml.safe_load((artifacts / "config.yaml").read_bytes())["policies"]
+
+    flow_run = run.data.tags["prefect.flow_run_id"]
+    [summary] = [a for a in prefect_client.read_artifacts() if str(a.flow_run_id) == flow_run]
+    assert f"/runs/{run.info.run_id}?workflowType=machine_learning" in summary.data
+    stages = {"ingest", "validate", "fit", "score", "estimate", "decide", "report", "track"}
+    eventually(
+        lambda: (
+            stages
+            <= {
+                task.name.rsplit("-", 1)[0]
+                for task in prefect_client.read_task_runs()
+                if str(task.flow_run_id) == flow_run
+            }
+        )
+    )
+
+
+def test_nights_share_a_history_and_reruns_are_no_new_look(project):
+    first = project.run()
+    again = project.run("--gate", "uniform", code=4)
+    assert (first["look"], again["look"]) == (1, 1)
+    assert (statuses(first)["new_rows"], statuses(again)["new_rows"]) == ("pass", "warn")
+
+    project.write_logs("second", project.rows[1500:].eval("reward = reward + 10"))
+    second = project.run()
+    assert second["look"] == 2
+    assert statuses(second)["drift"] == "warn"
+    gains = [run["policies"]["rule"]["metrics"]["revenue"]["gain"] for run in (first, second)]
+    gains = [gain["estimate"] for gain in gains]
+    assert [row["rule"] for row in second["tables"]["gain_by_night"]["rows"]] == gains
+    charted = project.mlflow.get_metric_history(second["run_id"], "rule/revenue/gain_by_night")
+    assert [point.value for point in sorted(charted, key=lambda point: point.step)] == gains
+
+    backfill = project.run("--as-of", "2026-01-12")
+    assert backfill["rows"] == (project.rows.decided_at < "2026-01-12").sum()
+    backfill_id = project.records[-1].id
+
+    shutil.rmtree(project.folder / "logs")
+    for reference, original in [(first["snapshot"], first), (backfill_id, backfill)]:
+        rerun = project.run("--snapshot", reference)
+        assert (rerun["policies"], rerun["look"]) == (original["policies"], original["look"])
+
+    history = project("history", "--json").json
+    assert [run["look"] for run in history] == [1, 1, 2, 3, 1, 3]
+    assert history[2]["snapshot"] == second["snapshot"]
+    assert history[0]["verdicts"]["rule"] == first["policies"]["rule"]["verdict"]
+    assert "No new rows" in project("history").out
+
+    assert project("prune", "--keep", 1).code == 0
+    assert project("run", "--snapshot", first["snapshot"]).code == 2
+    assert Path(first["report"]).exists()
+
+
+def test_a_learned_policy_can_be_registered_and_its_version_is_remembered(project):
+    project.configure(policies={"Greedy/1": {"learn": "greedy"}})
+    learned = project.run()
+    client = project.mlflow
+    [saved] = client.list_artifacts(learned["run_id"], "policies")
+    source = f"{client.get_run(learned['run_id']).info.artifact_uri}/{saved.path}"
+    client.create_registered_model("offers")
+    for _ in range(2):
+        client.create_model_version("offers", source)
+    client.set_registered_model_alias("offers", "champion", "1")
+
+    from wouldbe.operations.registry import load_model
+
+    chosen = project.rows[1500:].assign(choice=lambda rows: load_model(source)(rows[FEATURES]))
+    assert chosen.choice.nunique() > 1
+    (project.folder / "logs" / "first.parquet").unlink()
+    project.write_logs("second", chosen)
+    policies = {"champion": {"mlflow": "models:/offers@champion"}, "copy": {"column": "choice"}}
+    project.configure(policies=policies)
+    judged = project.run()
+    assert judged["policies"]["champion"]["metrics"] == judged["policies"]["copy"]["metrics"]
+    assert project("check").code == 0
+
+    client.set_registered_model_alias("offers", "champion", "2")
+    versions = [
+        client.get_run(run["run_id"]).data.params["policies/champion/mlflow"]
+        for run in (judged, project.run("--snapshot", judged["snapshot"]), project.run())
+    ]
+    assert versions == ["models:/offers/1", "models:/offers/1", "models:/offers/2"]
+    assert "MLFLOW_TRACKING_URI" not in os.environ
+
+    client.delete_registered_model_alias("offers", "champion")
+    outcome = project("run")
+    assert outcome.code == 2
+    assert "models:/offers@champion" in outcome.err
+
+
+@pytest.fixture
+def inbox(prefect_client):
+    """What a real notification block posts."""
+    from prefect.blocks.notifications import CustomWebhookNotificationBlock
+
+    messages = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url, body = f"http://127.0.0.1:{server.server_port}", {"text": "{{body}}"}
+        block = CustomWebhookNotificationBlock(name="inbox", url=url, json_data=body)
+        block.save("inbox", overwrite=True)
+        yield messages
+        server.shutdown()
+
+
+def test_refusals_are_tracked_and_people_hear_of_them_and_of_changed_verdicts(project, inbox):
+    project.configure(notify=["custom-webhook/missing", "custom-webhook/inbox"])
+    project.write_logs("first", project.rows[:40])
+    assert project.run()["policies"]["rule"]["verdict"] == "pilot"
+    assert not inbox
+
+    broken = project.rows[40:].assign(
+        propensity=lambda rows: rows.propensity.mask(rows.index == 50, 50)
+    )
+    project.write_logs("second", broken)
+    refused = project.run("--gate", "rule", code=3)
+    assert refused["policies"] == {}
+    assert "fail" in statuses(refused).values()
+    run = project.mlflow.get_run(refused["run_id"])
+    assert (run.info.status, run.data.tags["status"]) == ("FAILED", "refused")
+    assert "validation.json" in {a.path for a in project.mlflow.list_artifacts(run.info.run_id)}
+    assert "propensity" in inbox.pop()["text"]
+
+    project.write_logs("second", project.rows[40:])
+    assert project.run()["look"] == 2
+    assert "rule: pilot -> launch" in inbox.pop()["text"]
+
+
+def test_logs_given_to_the_command_start_at_the_working_directory(project, monkeypatch):
+    (project.folder / "elsewhere").mkdir()
+    monkeypatch.chdir(project.folder / "elsewhere")
+    pd.concat([project.rows[:700]] * 2).to_csv("other.csv", index=False)
+    outcome = project("run", "--logs", "other.csv")
+    assert outcome.code == 0, outcome.err
+    assert "rule" in outcome.out
+    assert project.records[-1].summary.rows == 700
+    assert os.listdir() == ["other.csv"]

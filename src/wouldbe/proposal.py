@@ -16,7 +16,7 @@ TO_DO = {
     "action": "TO DO: name the column that holds what the logger did",
     "propensity": "TO DO: name the column that holds the probability of that action",
 }
-OPTIONAL = {"predictions": "use them only if each was made without seeing its own row"}
+OPTIONAL = {"predictions": "use them only if they are out of fold"}
 
 
 def propose_config(logs: str, folder: Path, encoding: str = "utf-8") -> str:

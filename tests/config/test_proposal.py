@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -56,12 +57,15 @@ def test_what_came_after_the_decision_is_no_feature(propose, log):
         spend_after_30d=noise,
         converted=noise > 0.5,
         fee=log.action.map({"yes": 5, "no": 0}),
+        action_yes=(log.action == "yes") * 1,
+        action_no=(log.action == "no") * 1,
         amount=log.reward * 100,
         ticket=[f"t{n}" for n in range(ROWS)],
     )
     config = propose(log)
     assert config.columns.features == ["age", "clicks_last_week"]
     assert list(config.metrics) == ["reward", "converted"]
+    assert list(config.policies) == ["current", "random", "greedy"]
     assert (config.columns.id, config.columns.cluster) == (None, "user_id")
 
 
@@ -91,6 +95,13 @@ def test_episodes_and_their_target_are_found(propose, log):
 def test_what_cannot_be_guessed_is_left_to_the_user(propose, log, column, place):
     with pytest.raises(wouldbe.ConfigError, match=place):
         propose(log.drop(columns=column))
+
+
+def test_vowpal_wabbits_dropped_events_are_weighed_back(propose, tmp_path):
+    event = {"_label_cost": -1, "a": [2, 1], "p": [0.8, 0.2], "c": {"age": 3}, "pdrop": 0.5}
+    events = [event | {"EventId": "a"}, event | {"EventId": "b", "a": [1, 2]}]
+    (tmp_path / "events.dsjson").write_text("\n".join(map(json.dumps, events)))
+    assert propose(tmp_path / "events.dsjson").columns.weight == "weight"
 
 
 def test_the_logs_path_starts_at_the_configs_folder(tmp_path, monkeypatch, log):

@@ -71,6 +71,7 @@ ACCEPTED = [
     config({"id": "i", "logging_probs": "prob"}, logging_file="long.csv"),
     config({"logging_probs": "p_{action}", "features": ["p_value"]}),
     config(EPISODES | {"predictions": "q{action}"}, gamma=0.9, estimators=["wdr"]),
+    config({"id": "i"}, {"probs": "prob", "file": "long.csv"}),
     config(SLATES, estimators=["snrips", "cascade_dr"]),
     config(CONTINUOUS, {"sql": "price * 1.1"}, estimators=["clipped_dr"]),
     config(policy={"always": "never logged"}, baseline="new", estimators=["adaptive_dr"]),

@@ -129,7 +129,7 @@ def build(size=1.0, word="churn", goal="max", extra=0):
                 word: {"goal": "min", "guardrail": 0.002, **summary},
             },
             "policies": policies,
-            "recommendation": {"policy": "model", "message": "Roll it out behind a hold-out."},
+            "recommendation": {"policy": "model", "message": "Launch 'model'. Keep a hold-out."},
             "comparisons": [
                 {"policy": "uniform", "against": "model", "difference": estimate(-7 * size, size)}
             ],

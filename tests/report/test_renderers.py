@@ -14,10 +14,11 @@ def words(html):
 
 def test_the_first_screen_gives_verdicts_gains_and_health(make_result):
     first = words(make_result().to_html().partition("<nav>")[0])
-    assert "Recommendation Launch model" in first
+    assert "Recommendation Launch &#39;model&#39; Keep a hold-out." in first
     assert "Launch +4.52 +4.12 to +4.92 +7.5% Elevated risk ESS 1,416" in first
     assert "Revise bounds only −20 to +35 32% unsupported" in first
     assert "current – Baseline" in first
+    assert "model recommended Harms a segment" in first
     assert first.count("Reject") == 1
 
 
@@ -63,7 +64,7 @@ def test_the_terminal_gives_the_table_reasons_warnings_and_recommendation(make_r
     assert re.search("current +baseline", shown)
     assert "uniform: The reason to reject it" in shown
     assert "Warning: Look at churn." in shown
-    assert shown.endswith("Recommendation: Roll it out behind a hold-out.")
+    assert shown.endswith("Recommendation: Launch 'model'. Keep a hold-out.")
 
 
 def test_names_cannot_steer_a_terminal_or_break_its_table(make_result):

@@ -48,6 +48,10 @@ def test_a_column_lines_up_but_keeps_a_small_value():
     assert text.column([12.3456, 1.5, 0.00042, None]) == ["12.35", "1.50", "0.00042", "–"]
 
 
+def test_a_headline_is_not_cut_inside_a_name():
+    assert text.headline("Pilot 'v1. b: c': it may help.") == ("Pilot 'v1. b: c'", "It may help.")
+
+
 def test_headings_are_words_but_names_are_kept():
     assert text.heading("ess_by_step") == "ESS by step"
     assert text.heading("call_heavy", {"call_heavy"}) == "call_heavy"

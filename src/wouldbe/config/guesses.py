@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from wouldbe.arrays import Floats
+
 # Names are matched as lower_snake_case. In each tuple the likeliest comes first.
 ACTION = (
     "(logged_|chosen_|selected_)?(action|arm)(_id|_name|_taken)?",
@@ -24,7 +26,9 @@ TIME = (
     "date_?time|time|date|day",
 )
 ID = ("(decision|event|impression|log|row)_?id", "id|uuid|request_id")
-PERSON = ("(user|account|customer|client|member|visitor|patient|subscriber|device|session)_?id",)
+PERSON = (
+    "(user|account|customer|client|member|visitor|patient|subscriber|device|session|episode)_?id",
+)
 GAINS = (
     "reward",
     "revenue|profit|margin|sales|spend",
@@ -42,6 +46,7 @@ FAMILIES = {
     "predictions": "q|pred|predicted|prediction|qhat",
     "eligible": "can|eligible|allowed|available",
 }
+DSJSON = {"id", "action", "propensity", "reward", "weight"}
 MOST_LEVELS = 200
 
 
@@ -113,14 +118,14 @@ def guess(frame: pd.DataFrame, whole: bool) -> Guesses:
 def _guess_roles(sample: Sample, found: Guesses) -> None:
     roles = {
         "action": (ACTION, "what the logger did"),
-        "propensity": (PROPENSITY, "the probability that it had of doing so"),
+        "propensity": (PROPENSITY, "the probability of that action"),
         "time": (TIME, "when it decided"),
     }
     if not any(sample.named(PROPENSITY)):
         roles["density"] = (("(logged_|logging_)density",), "the density of a continuous action")
     episode, step = ("(episode|trajectory)(_id)?",), ("(time_?)?step(_index)?|t",)
     if any(sample.named(episode)) and any(sample.named(step)):
-        roles["episode"] = (episode, "rows that share it are one sequence of decisions")
+        roles["episode"] = (episode, "rows that share it are one sequence")
         roles["step"] = (step, "their order within it")
         roles["truncated"] = (("truncated",), "the log ended before the episode did")
     elif any(sample.named(["slate(_id)?"])) and any(sample.named(["position|slot|rank"])):
@@ -146,11 +151,13 @@ def _guess_keys(sample: Sample, found: Guesses, whole: bool) -> None:
             break
     if person := sample.claim(PERSON):
         if whole and "id" not in found.columns and sample.frame[person].is_unique:
-            why = "no value repeats; make it `cluster` if one can in later logs"
+            why = "none repeats; if one can, make this `cluster`"
             found.columns["id"] = Guess(person, why)
         else:
             found.columns["cluster"] = Guess(person, "rows that share it are not independent")
-    if rate := sample.claim(["sampl(e|ing)_weight"]):
+    # A bare `weight` may be a person's, unless the log is Vowpal Wabbit's.
+    is_dsjson = DSJSON.issubset(sample.frame) and any(sample.named(["can_.+"]))
+    if rate := sample.claim(["weight" if is_dsjson else "sampl(e|ing)_weight"]):
         found.columns["weight"] = Guess(rate, "by its name: how many decisions a row stands for")
 
 
@@ -163,7 +170,12 @@ def _guess_families(sample: Sample, found: Guesses, actions: "pd.Series[str]") -
         if values.min().min() >= 0 and np.allclose(values.sum(axis=1), 1, atol=0.01) and not key:
             if values.isin([0, 1]).all().all() and not sample.mentions(stem, CHOOSERS):
                 continue  # a category, one-hot encoded
-            if _is_loggers(sample, found, values.set_axis(list(names), axis=1), actions, stem):
+            chosen = values.to_numpy()[
+                np.arange(len(values)), pd.Index(list(names)).get_indexer(actions)
+            ]
+            if (chosen == 1).all():
+                continue  # the logged action itself
+            if _is_loggers(sample, found, chosen, stem):
                 found.columns["logging_probs"] = Guess(pattern, "the logger's whole distribution")
             else:
                 found.candidates.append(("probs", pattern))
@@ -188,14 +200,11 @@ def _families(names: list[str], actions: set[str]) -> dict[str, dict[str, str]]:
     return families
 
 
-def _is_loggers(
-    sample: Sample, found: Guesses, probs: pd.DataFrame, actions: "pd.Series[str]", stem: str
-) -> bool:
+def _is_loggers(sample: Sample, found: Guesses, chosen: Floats, stem: str) -> bool:
     if "logging_probs" in found.columns:
         return False
     if "propensity" not in found.columns:
         return bool(re.fullmatch("p|prob|propensity|(logging|behaviou?r)(_p|_prob)?", words(stem)))
-    chosen = probs.to_numpy()[np.arange(len(probs)), probs.columns.get_indexer(actions)]
     logged = sample.numbers[found.columns["propensity"].value]
     return bool(np.isclose(chosen, logged, atol=1e-3).mean() > 0.99)
 

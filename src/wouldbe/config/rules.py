@@ -97,9 +97,13 @@ def _sources(config: Config) -> Problems:
 def _patterns(config: Config) -> Problems:
     patterns: dict[Place, str | None] = {
         **{("columns", key): getattr(config.columns, key) for key in PATTERNS},
-        **{("policies", name, "probs"): policy.probs for name, policy in config.policies.items()},
+        **{
+            ("policies", name, "probs"): p.probs
+            for name, p in config.policies.items()
+            if not p.file
+        },
     }
-    if config.logging_file:  # it then names the one column of a long table
+    if config.logging_file:  # like a policy's file, it can be long: a row for each action
         del patterns["columns", "logging_probs"]
     for place, pattern in patterns.items():
         if pattern is not None and "{action}" not in pattern:

@@ -11,7 +11,7 @@ from wouldbe.report import scales
 from wouldbe.report.scales import Scale
 from wouldbe.report.text import column, heading, is_number
 from wouldbe.result import Cell, Chart, Table
-from wouldbe.wording import percent
+from wouldbe.wording import number, percent
 
 MOST_MARKERS = 40  # on one line
 
@@ -134,8 +134,14 @@ def _x_scale(chart: Chart, cells: Sequence[Cell], positions: Sequence[float]) ->
     if isinstance(cells[0], str):
         return scales.calendar(positions)
     if chart.log_x and min(positions) > 0:
-        return scales.logarithmic(positions)
-    return scales.linear(positions, margin=0.05)
+        scale = scales.logarithmic(positions)
+    else:
+        scale = scales.linear(positions, margin=0.05)
+    # A few values, well apart, are their own ticks.
+    own = replace(scale, labels={position: number(position) for position in sorted(positions)})
+    pairs = pairwise(own.ticks)
+    roomy = all(right - left > len(a + b) + 4 for (left, a), (right, b) in pairs)
+    return own if roomy and len(own.labels) == len(set(own.labels.values())) else scale
 
 
 def _y_scale(chart: Chart, values: Sequence[float]) -> Scale:
@@ -167,4 +173,4 @@ def _slot(places: Sequence[float]) -> float:
 
 
 def _reads_as_number(cell: Cell) -> bool:
-    return cell is None or is_number(cell) or bool(re.fullmatch("[<>]?[0-9.,]+%?", str(cell)))
+    return not isinstance(cell, str) or bool(re.fullmatch("[<>]?[0-9.,]+%?", cell))

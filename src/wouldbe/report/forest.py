@@ -85,7 +85,7 @@ def estimators(metric: MetricResult, summary: MetricSummary) -> Forest:
             estimate,
             tone="plain" if name == metric.estimator else "quiet",
             tag="headline" if name == metric.estimator else "biased" if name == "matched" else "",
-            detail=f"threshold {number(threshold)}" if threshold is not None else "",
+            detail=f"tuned to {number(threshold)}" if threshold is not None else "",
             truth=metric.true_value,
         )
         for name, estimate in metric.estimates.items()
@@ -132,10 +132,11 @@ def _negated(estimate: Estimate) -> Estimate:
 
 
 def _scale(rows: Sequence[Row], lines: Sequence[float | None]) -> Scale:
-    """Holds every estimate. An interval far wider than the rest runs off the end."""
+    """Holds every estimate. Bounds, and an interval far wider than the rest, run off the end."""
     marks = [*lines, *(row.estimate.estimate for row in rows), *(row.truth for row in rows)]
     points = [mark for mark in marks if mark is not None]
-    spans = [(row.estimate.low, row.estimate.high) for row in rows]
+    estimated = [row for row in rows if row.estimate.estimate is not None]
+    spans = [(row.estimate.low, row.estimate.high) for row in estimated or rows]
     ends = [end for span in spans for end in span if end is not None]
     widths = [high - low for low, high in spans if low is not None and high is not None]
     if points and len(widths) > 1:

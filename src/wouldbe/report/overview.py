@@ -1,5 +1,6 @@
 """Tables drawn from the result's own fields, to stand beside those it brings."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from wouldbe.report.standings import Standing
@@ -19,7 +20,10 @@ def _actions(counts: dict[str, int]) -> Table:
         title="What the logger did",
         note="How often each action was logged. The logs say little of an action seldom taken.",
         section="data",
-        rows=[{"action": action, "times_logged": count} for action, count in counts.items()],
+        rows=[
+            {"action": action, "times_logged": count}
+            for action, count in Counter(counts).most_common()
+        ],
         chart=Chart(kind="bars", x="action", y=["times_logged"]),
     )
 
@@ -55,7 +59,7 @@ def _weight_row(candidate: Standing) -> dict[str, Cell]:
         "held_by_largest": found.top_weight_share,
         "above_10": found.share_above_10,
         "zero": found.zero_weight_share,
-        "matched": found.matched_share,
+        "Matched": found.matched_share,
         "unsupported": found.unsupported_mass,
     }
     events = found.effective_events

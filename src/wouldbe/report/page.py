@@ -73,7 +73,7 @@ def _templates() -> Environment:
         finalize=_printable,
     )
     environment.globals["forests"] = forest
-    styles = (text.point, text.interval, text.relative, text.heading, text.moment)
+    styles = (text.point, text.interval, text.relative, text.heading, text.headline, text.moment)
     environment.filters |= {style.__name__: style for style in (*styles, number, percent)}
     environment.filters["counted"] = count
     return environment

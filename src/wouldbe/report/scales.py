@@ -10,6 +10,7 @@ from wouldbe.wording import fixed, places_for
 DAY = 86_400
 TIME_STEPS = (1, 10, 60, 600, 3600, 6 * 3600, DAY, 2 * DAY, 7 * DAY, 14 * DAY)
 MOST_TICKS = 6
+LETTERS = 29  # that fit along the shortest axis
 HUGE = 1e120  # products of many weights go further, but an axis stops here
 
 
@@ -41,11 +42,14 @@ def linear(values: Sequence[float], margin: float = 0.06, from_zero: bool = Fals
     low = least if from_zero and least == 0 else least - reach
     high = most + reach
     whole = most - least >= 2 and all(value == round(value) for value in values)
-    step = max(_round_step(high - low), 1 if whole else 0)
-    ticks = _multiples(step, low, high)
-    labels = {tick: _tick_label(tick, step, max(-low, high)) for tick in ticks}
-    if max(map(len, labels.values()), default=0) > 6 and len(labels) > 4:
-        labels = {tick: label for tick, label in labels.items() if round(tick / step) % 2 == 0}
+    labels: dict[float, str] = {}
+    for step in _round_steps(max((high - low) / MOST_TICKS, 0.99 if whole else 0)):
+        ticks = _multiples(step, low, high)
+        if labels and len(ticks) < 2:
+            break
+        labels = {tick: _tick_label(tick, step, max(-low, high)) for tick in ticks}
+        if step / (high - low) * LETTERS >= max(map(len, labels.values()), default=0) + 1:
+            break
     return Scale(low, high, labels)
 
 
@@ -85,9 +89,9 @@ def ordinal(labels: Sequence[str]) -> Scale:
     return Scale(-0.5, len(labels) - 0.5, {place: labels[place] for place in shown})
 
 
-def _round_step(span: float) -> float:
-    power = 10.0 ** math.floor(math.log10(span / MOST_TICKS))
-    return next(lead * power for lead in (1, 2, 5, 10, 20) if span / (lead * power) < MOST_TICKS)
+def _round_steps(least: float) -> list[float]:
+    power = 10.0 ** math.floor(math.log10(least))
+    return [lead * power for lead in (2, 5, 10, 20, 50) if lead * power > least]
 
 
 def _multiples(step: float, low: float, high: float) -> list[float]:

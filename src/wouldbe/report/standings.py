@@ -28,6 +28,14 @@ class Standing:
     def health(self) -> Health:
         return _health(self.policy.diagnostics)
 
+    @property
+    def caution(self) -> str:
+        """In a few words, what holds it back or mars its launch."""
+        if self.policy.verdict in ("pilot", "revise") and self.policy.reasons:
+            return self.policy.reasons[0].code
+        harmed = any(segment.harmed for segment in self.policy.segments)
+        return "harms_a_segment" if harmed and self.policy.verdict == "launch" else ""
+
 
 def standings(result: Result) -> list[Standing]:
     """The recommended candidate, then the rest by verdict and gain. The baseline is not one."""

@@ -64,13 +64,13 @@ def relative(estimate: Estimate) -> str:
 
 
 def _places(estimate: Estimate) -> int:
-    """As many as the uncertainty warrants: two digits of the interval's half-width."""
+    """As many as the uncertainty warrants: two digits of the interval's width."""
     size = max(abs(value or 0) for value in (estimate.estimate, estimate.low, estimate.high))
     if estimate.low is not None and estimate.high is not None:
-        reach = estimate.high / 2 - estimate.low / 2
-        if reach > size * 1e-9:
-            places = max(places_for(reach, 2), places_for(estimate.estimate or size, 1))
-            return min(places, places_for(reach, 3))
+        width = estimate.high - estimate.low
+        if width > size * 1e-9:
+            places = max(places_for(width, 2), places_for(estimate.estimate or size, 2))
+            return min(places, places_for(width, 3))
     return places_for(size, 3)
 
 
@@ -100,6 +100,12 @@ def _cell(cell: Cell, places: int) -> str:
     if isinstance(cell, int):
         return fixed(cell, 0)
     return fixed(cell, places) if round(cell, places) or not cell else number(cell, digits=2)
+
+
+def headline(message: str) -> tuple[str, str]:
+    """A message's first clause, and the rest as a sentence. Quoted names are never cut."""
+    match = re.fullmatch("((?:'[^']*'|[^.:'])+)[.:] (.+)", message, re.DOTALL)
+    return (match[1], match[2][0].upper() + match[2][1:]) if match else (message.rstrip("."), "")
 
 
 def moment(text: str) -> str:

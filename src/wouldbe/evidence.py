@@ -57,6 +57,7 @@ def estimate(log: Log, fitted: Fitted, scored: list[Scored], look: int = 1) -> E
     policies = {
         name: _policy(study, name, remarks.get(name, Remarks())) for name in config.policies
     }
+    overall = remarks.get(None, Remarks())
     result = Result(
         name=config.name,
         rows=log.rows,
@@ -71,9 +72,9 @@ def estimate(log: Log, fitted: Fitted, scored: list[Scored], look: int = 1) -> E
             Comparison(policy=a, against=b, difference=study.stated(study.difference(a, b)))
             for a, b in study.ask.pairs()
         ],
-        assumptions=assumptions(study),
+        assumptions=assumptions(study) + overall.assumptions,
         estimator_notes={name: each.note for name, each in study.kind.estimators.items()},
-        tables=remarks.get(None, Remarks()).tables,
+        tables=overall.tables,
     )
     return Evidence(config, policies, result)
 
@@ -88,7 +89,7 @@ def _policy(study: Study, name: str, remarks: Remarks) -> PolicyEvidence:
         rows=study.tally(name).rows,
         is_baseline=study.is_baseline(name),
         diagnostics=diagnostics,
-        metrics={metric: _metric(study, name, metric) for metric in config.metrics},
+        metrics={metric: _metric(study, name, metric, remarks) for metric in config.metrics},
         gains={metric: study.gain(name, metric) for metric in config.metrics},
         gaps=[*health.missing_support(study, name), *remarks.gaps],
         doubts=[*health.doubts(study, name, diagnostics), *remarks.doubts],
@@ -100,7 +101,7 @@ def _policy(study: Study, name: str, remarks: Remarks) -> PolicyEvidence:
     )
 
 
-def _metric(study: Study, policy: str, metric: str) -> MetricResult:
+def _metric(study: Study, policy: str, metric: str, remarks: Remarks) -> MetricResult:
     kind, ask, config = study.kind, study.ask, study.config
     value, gain = study.value(policy, metric), study.gain(policy, metric)
     extras: dict[str, object] = {}
@@ -120,7 +121,10 @@ def _metric(study: Study, policy: str, metric: str) -> MetricResult:
         value=study.stated(value),
         gain=study.stated(gain),
         relative_gain=study.stated(study.relative_gain(policy, metric)),
-        estimates={name: study.by_estimator(name, policy, metric) for name in kind.estimators},
+        estimates={
+            name: remarks.estimates.get((name, metric)) or study.by_estimator(name, policy, metric)
+            for name in kind.estimators
+        },
         thresholds={
             name: study.fitted.thresholds[name, policy, metric]
             for name, estimator in kind.estimators.items()

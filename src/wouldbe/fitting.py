@@ -7,7 +7,7 @@ import numpy as np
 
 from wouldbe.chunk import Chunk
 from wouldbe.errors import ConfigError
-from wouldbe.kinds import kind_of
+from wouldbe.kinds import kind_for
 from wouldbe.kinds.base import Kind
 from wouldbe.logs import Log
 from wouldbe.models.folds import MapFolds
@@ -35,15 +35,14 @@ class Fitted:
 
 
 def fit(log: Log, validation: Validation, map_folds: MapFolds = map) -> Fitted:
-    config, actions = log.config, max(len(log.actions), 1)
-    kind = kind_of(config)(config, log.actions, log.rows, validation.support)
+    config, kind = log.config, kind_for(log, validation.support)
     if config.estimators != "all" and (unknown := set(config.estimators) - set(kind.registry)):
         raise ConfigError(f"estimators: {', '.join(sorted(unknown))} cannot be used on this log")
     training = log.sample(
-        min(TRAINING_ROWS, TRAINING_CELLS // actions if _has_tables(log) else log.rows)
+        min(TRAINING_ROWS, TRAINING_CELLS // kind.width if _has_tables(log) else log.rows)
     )
     kind.fit(training, map_folds)
-    sample = _first_drawn(training, min(STUDY_ROWS, max(STUDY_CELLS // actions, 1_000)))
+    sample = _first_drawn(training, min(STUDY_ROWS, max(STUDY_CELLS // kind.width, 1_000)))
     scored, _ = kind.score(sample)
     values, counts = np.unique(training.outcomes[config.primary], return_counts=True)
     usual = float(values[counts.argmax()]) if counts.max() >= USUAL_SHARE * len(training) else None

@@ -70,6 +70,8 @@ class Chooser:
         return Choice((picked == self.chunk.action).astype(float), table)
 
     def from_labels(self, labels: pd.Categorical) -> Choice:
+        if len(labels.categories) > len(labels):
+            labels = labels.remove_unused_categories()
         names = [self._label(value) for value in labels.categories]
         indices = pd.Index(self.actions).get_indexer(names)
         choice = self.from_indices(indices[labels.codes])

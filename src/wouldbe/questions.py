@@ -178,13 +178,15 @@ class Questions:
 
     def _bracket(self, policy: str, outcome: str, scope: Scope, like: str) -> Bracket:
         """Where it can, a baseline takes its candidate's estimator, so that their errors cancel."""
-        estimator = self.kind.headline(like)
-        if self.why_not(estimator, policy) or self.has_gaps(policy):
+        estimator, is_smoothed = self.kind.headline(like), self.kind.is_smoothed(policy)
+        if self.why_not(estimator, policy) or self.has_gaps(policy) or is_smoothed:
             estimator = self.kind.headline(policy)
         point = self._series(estimator, policy, outcome, scope)
+        supported = self._supported(policy, outcome, scope) if self.has_gaps(policy) else point
+        if is_smoothed:
+            supported -= self.of_scores("smoothing_bias", policy, outcome, scope)
         if not self.has_gaps(policy):
-            return Bracket.exact(point)
-        supported = self._supported(policy, outcome, scope)
+            return Bracket(supported, point, supported)
         unknown = self.of_scores("unsupported_exposure", policy, outcome, scope)
         low, high = self.range_of(outcome)
         return Bracket(supported + unknown * low, point, supported + unknown * high)

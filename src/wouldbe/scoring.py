@@ -36,7 +36,8 @@ def score(log: Log, fitted: Fitted, folder: Path, shard: int = 0, shards: int = 
     """One shard of the log. `folder` must outlast the result."""
     size = log.rows * len(fitted.scored_sample.scores)
     spill = folder if size > SCORES_HELD or shards > 1 else None
-    chunks = with_progress("Scoring", log.chunks(shard, shards), log.rows // shards)
+    chunks = log.chunks(shard, shards, fitted.kind.width)
+    chunks = with_progress("Scoring", chunks, log.rows // shards)
     return sum((_score_chunk(fitted, chunk, spill) for chunk in chunks), Scored())
 
 

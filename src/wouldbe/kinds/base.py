@@ -12,11 +12,12 @@ from wouldbe.config import LOGGER, Config
 from wouldbe.estimators.scores import Estimator
 from wouldbe.inference.reducer import merge
 from wouldbe.models.folds import MapFolds
-from wouldbe.result import Reason, Table
+from wouldbe.result import Assumption, Estimate, Reason, Table
 from wouldbe.scored import Judged, Scope, ScoredChunk
 from wouldbe.support import Gaps, Support
 
 if TYPE_CHECKING:
+    from wouldbe.logs import Log
     from wouldbe.study import Study
 
 
@@ -43,6 +44,9 @@ class Remarks:
     doubts: list[Reason] = field(default_factory=list)  # each caps the verdict at `pilot`
     notes: list[Reason] = field(default_factory=list)  # shown beside any doubts
     diagnostics: dict[str, Any] = field(default_factory=dict)
+    # By estimator and metric, in place of the usual: for one whose own assumption fails.
+    estimates: dict[tuple[str, str], Estimate] = field(default_factory=dict)
+    assumptions: list[Assumption] = field(default_factory=list)  # for the log as a whole
 
 
 class Kind:
@@ -54,6 +58,10 @@ class Kind:
     def __init__(self, config: Config, actions: list[str], rows: int, support: Support) -> None:
         self.config, self.actions, self.rows, self.support = config, actions, rows, support
         self.learned: dict[str, Any] = {}  # deployable policies, by name
+        self.width = max(len(actions), 1)  # of its tables, which sets the rows in a chunk
+
+    def read(self, log: "Log") -> None:
+        """Takes what it needs from the log besides chunks."""
 
     def usage(self, chunk: Chunk) -> Usage:
         """Runs the policies that need no fitting, so that `check` can try their support."""
@@ -77,6 +85,10 @@ class Kind:
     def cross_check(self, policy: str) -> str | None:
         """Another consistent estimator, which must agree with the headline within noise."""
         return None
+
+    def is_smoothed(self, policy: str) -> bool:
+        """If so, its scores have a `smoothing_bias`, and its intervals allow for it."""
+        return False
 
     def remarks(self, study: "Study") -> dict[str | None, Remarks]:
         """By policy; None for the log as a whole."""

@@ -51,7 +51,7 @@ class Log:
         self.config, self.snapshot = config, snapshot
         self.checks: list[Check] = []
         self._database, self._reopen = database, reopen
-        self._kept: dict[tuple[int, int], list[Chunk]] = {}
+        self._kept: dict[tuple[int, int, int], list[Chunk]] = {}
         check_limits(config)
         database.run("conversions")
         database.confine(p.data for ps in inputs.values() for p in ps if isinstance(p.data, Path))
@@ -103,12 +103,13 @@ class Log:
             raise DataError(self.checks)
         return list(self.checks)
 
-    def chunks(self, shard: int = 0, shards: int = 1) -> Iterator[Chunk]:
-        if (shard, shards) in self._kept:
-            yield from self._kept[shard, shards]
+    def chunks(self, shard: int = 0, shards: int = 1, width: int | None = None) -> Iterator[Chunk]:
+        """Sized for tables of this width; by default, a column for each action."""
+        size = min(CHUNK_ROWS, CHUNK_CELLS // (width or max(len(self.actions), 1)))
+        if (shard, shards, size) in self._kept:
+            yield from self._kept[shard, shards, size]
             return
         mapping = self._mapping
-        size = min(CHUNK_ROWS, CHUNK_CELLS // max(len(self.actions), 1))
         width = len(mapping.columns) + len(self.actions) * len(mapping.joins) + 8 * len(mapping.own)
         is_small, kept = self.rows * width <= KEPT_CELLS, []
         values = {"mapping": mapping, "shard": shard, "shards": shards}
@@ -118,7 +119,7 @@ class Log:
             kept += [chunk] if is_small else []
             yield chunk
         if is_small:
-            self._kept[shard, shards] = kept
+            self._kept[shard, shards, size] = kept
 
     def sample(self, rows: int) -> Chunk:
         """The whole clusters with the smallest draws, about that many rows."""
@@ -190,7 +191,9 @@ class Log:
 
     def _notes(self) -> Iterator[Finding]:
         if left_out := sum(part.left_out for part in self._log.parts):
-            fault = f"{left_out:,} lines are not decisions (_skipLearn, or a reward alone) and were left out."
+            fault = (
+                f"Left out as not decisions (_skipLearn, or a reward alone): {left_out:,} lines."
+            )
             yield Finding("not_decisions", left_out, fault)
         if self.cluster and not self.config.columns.cluster:
             fault = (

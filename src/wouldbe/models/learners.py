@@ -38,6 +38,11 @@ class Layer:
         rows = len(inputs.linear)
         return np.array([self.at(inputs, np.full(rows, a)) for a in range(self.actions)]).T
 
+    def mixed(self, inputs: Inputs, shares: Floats) -> Floats:
+        """Σ_a shares[a] q(x, a)."""
+        table = self.table(inputs)
+        return table[:, 0] * shares.sum() if table.shape[1] == 1 else table @ shares
+
 
 class ActionMeans(Layer):
     """Each action's mean, shrunk toward the overall mean by as much as its noise warrants."""
@@ -123,6 +128,10 @@ class Ridge(Layer):
         table += inputs.linear @ self.shared
         return table.T
 
+    def mixed(self, inputs: Inputs, shares: Floats) -> Floats:
+        own = inputs.linear[:, : self.own.shape[1]] @ (shares @ self.own)
+        return np.asarray(inputs.linear @ self.shared * shares.sum() + own)
+
 
 class Interactions(Ridge):
     """A ridge on those products of two features that stand out, overall or under some action."""
@@ -148,6 +157,9 @@ class Interactions(Ridge):
 
     def table(self, inputs: Inputs) -> Floats:
         return super().table(self._products(inputs))
+
+    def mixed(self, inputs: Inputs, shares: Floats) -> Floats:
+        return super().mixed(self._products(inputs), shares)
 
     def _products(self, inputs: Inputs) -> Inputs:
         one, columns = inputs.linear[:, :1], inputs.linear[:, 1:]

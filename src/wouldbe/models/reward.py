@@ -1,12 +1,13 @@
 """The reward model q(x, a): layers of rising cost, each kept only if it helps out of fold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wouldbe.arrays import Floats, Ints
 from wouldbe.models.encoding import Encoder, Inputs
@@ -61,6 +62,24 @@ class RewardModel:
             if len(rows := np.flatnonzero(fold == index)):
                 table[rows] = predict_stack(stack[:depth], inputs.take(rows))
         return table
+
+    def at(self, inputs: Inputs, fold: Ints, action: NDArray[Any]) -> Floats:
+        """For one action a row, without the table."""
+        return self._by_row(inputs, fold, lambda layer, own, rows: layer.at(own, action[rows]))
+
+    def mixed(self, inputs: Inputs, fold: Ints, shares: Floats) -> Floats:
+        """Σ_a shares[a] q(x, a), without the table."""
+        return self._by_row(inputs, fold, lambda layer, own, _: layer.mixed(own, shares))
+
+    def _by_row(
+        self, inputs: Inputs, fold: Ints, predict: Callable[[Layer, Inputs, Ints], Floats]
+    ) -> Floats:
+        values = np.empty(len(fold))
+        for index, stack in enumerate(self.stacks):
+            if len(rows := np.flatnonzero(fold == index)):
+                own = inputs.take(rows)
+                values[rows] = sum(predict(layer, own, rows) for layer in stack)
+        return values
 
     def predict_new(self, inputs: Inputs) -> Floats:
         """For rows that no fold saw: the mean of the stacks."""

@@ -9,7 +9,7 @@ from wouldbe.arrays import Floats
 from wouldbe.chunk import Chunk
 from wouldbe.errors import DataError
 from wouldbe.inference.reducer import merge
-from wouldbe.kinds import kind_of
+from wouldbe.kinds import kind_for
 from wouldbe.kinds.base import Kind, Usage
 from wouldbe.logs import Log
 from wouldbe.policies import BadOutput
@@ -69,8 +69,9 @@ def validate(log: Log) -> Validation:
     support = Support(np.array([not log.action_counts.get(each) for each in log.actions], bool))
     survey = _survey(log, support)
     support = replace(support, is_uniform=survey.is_uniform)
-    if survey.counts and (absences := find_absences(survey.counts)):
-        support = replace(support, absences=absences)
+    if survey.counts:
+        support = replace(support, absences=find_absences(survey.counts))
+    if support.absences or (support.is_uniform and support.never.any()):
         survey = _survey(log, support)
     checks = [*checks, *judge("support", _findings(log, survey))]
     if any(check.status == "fail" for check in checks):
@@ -86,8 +87,8 @@ def describe_gaps(log: Log, gaps: Gaps, population: float) -> str:
 
 
 def _survey(log: Log, support: Support) -> _Survey:
-    survey = _Survey(kind_of(log.config)(log.config, log.actions, log.rows, support))
-    for chunk in with_progress("Checking support", log.chunks(), log.rows):
+    survey = _Survey(kind_for(log, support))
+    for chunk in with_progress("Checking support", log.chunks(width=survey.kind.width), log.rows):
         survey.add(chunk)
     return survey
 

@@ -45,6 +45,13 @@ def test_candidates_are_ranked_by_verdict_then_by_the_metrics_goal(make_result, 
     assert (names[0], names[1], names[-1]) == ("model", best, "uniform")
 
 
+def test_a_tiny_sample_is_not_called_healthy_for_being_evenly_weighted(make_result):
+    result = make_result()
+    result.policies["unsure"].diagnostics.risk = "low"
+    result.policies["unsure"].reasons[0].code = "low_ess"
+    assert re.search("unsure +pilot .* thin evidence", render_terminal(result))
+
+
 def test_a_refused_run_shows_its_faults_everywhere(refused):
     for shown in (refused.to_html(), render_summary(refused), render_terminal(refused)):
         assert "Row 7 holds a propensity of 50." in shown

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from wouldbe.result import Diagnostics, MetricResult, PolicyResult, Result
+from wouldbe.result import MetricResult, PolicyResult, Result
 from wouldbe.wording import number, percent
 
 VERDICTS = ("launch", "pilot", "revise", "reject")
 RISKS = ("high", "elevated", "moderate", "low")
+THIN = ("low_ess", "dominant_weight", "few_events", "few_clusters")
 UNITS = {"bandit": "decision", "continuous": "decision", "episodes": "episode", "slates": "slate"}
 
 
@@ -26,7 +27,7 @@ class Standing:
 
     @property
     def health(self) -> Health:
-        return _health(self.policy.diagnostics)
+        return _health(self.policy)
 
     @property
     def caution(self) -> str:
@@ -68,8 +69,11 @@ def unit(result: Result) -> str:
     return UNITS[result.data.kind] if result.data else "decision"
 
 
-def _health(diagnostics: Diagnostics) -> Health:
+def _health(policy: PolicyResult) -> Health:
+    diagnostics = policy.diagnostics
     ess = f"ESS {number(diagnostics.ess, digits=2)}"
     if diagnostics.unsupported_mass:
         return Health(0, f"{percent(diagnostics.unsupported_mass)} unsupported", ess)
+    if any(reason.code in THIN for reason in policy.reasons):  # risk is relative, and misses these
+        return Health(1, "thin evidence", ess)
     return Health(RISKS.index(diagnostics.risk) + 1, f"{diagnostics.risk} risk", ess)

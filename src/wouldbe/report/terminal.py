@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from wouldbe.report.standings import Standing, baseline_name, standings, unit
-from wouldbe.report.text import interval, point, printable, relative
+from wouldbe.report.text import column, interval, point, printable, relative
 from wouldbe.result import Check, Result
 from wouldbe.wording import count, percent
 
@@ -41,21 +41,23 @@ def _table(result: Result, candidates: Sequence[Standing]) -> list[str]:
     if not result.policies:
         return []
     baseline = next(iter(result.metrics.values())).baseline
+    values = [candidate.primary.value.estimate for candidate in candidates]
+    *shown, baseline_value = column([*values, baseline.estimate])
     level = percent(result.confidence)
     rows = [
         ["policy", "verdict", "value", "gain", f"{level} interval", "relative", "health"],
-        *(_row(candidate) for candidate in candidates),
-        [printable(baseline_name(result)), "baseline", point(baseline), "", "", "", ""],
+        *map(_row, candidates, shown),
+        [printable(baseline_name(result)), "baseline", baseline_value, "", "", "", ""],
     ]
     return _aligned(rows, "<<>>>><")
 
 
-def _row(candidate: Standing) -> list[str]:
+def _row(candidate: Standing, value: str) -> list[str]:
     metric, health = candidate.primary, candidate.health
     return [
         printable(candidate.name),
         candidate.policy.verdict,
-        point(metric.value),
+        value,
         point(metric.gain, signed=True),
         interval(metric.gain, signed=True) or "none",
         relative(metric.relative_gain),
@@ -64,7 +66,7 @@ def _row(candidate: Standing) -> list[str]:
 
 
 def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
 
     def pad(cell: str, width: int, side: str) -> str:
         gap = " " * (width - cell_len(cell))

@@ -1,1 +1,1 @@
-"""Great Expectations suites. Each expectation bounds one column of a profile: a check's statistic."""
+"""Great Expectations suites. Each expectation bounds a check's statistic in a profile table."""

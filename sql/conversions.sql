@@ -7,7 +7,7 @@ create macro number_label(x) as
          when not isnan(x) then x::varchar end;
 
 create macro text_time(x) as
-    case when x like '____-%' then try_cast(x as timestamptz)::timestamp end;
+    case when x like '____-%' then in_utc(try_cast(x as timestamptz)) end;
 
 -- 20250131, or an epoch whose size tells its unit.
 create macro number_time(x) as

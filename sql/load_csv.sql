@@ -1,6 +1,6 @@
 -- Every cell as text, with nothing guessed.
 create table cells as
-select nullif(trim(columns(*)), '')
+select {% for name in names %}trimmed({{ name | identifier }}) as {{ name | identifier }}, {% endfor %}
 from read_csv(
     {{ path | literal }},
     columns = { {% for name in names %}{{ name | literal }}: 'VARCHAR', {% endfor %} },

@@ -1,5 +1,13 @@
 -- The ways to read a cell of text. Each gives null for a cell that is not of its kind.
 
+-- This optimizer would run the slow fallbacks below on every cell.
+set disabled_optimizers = 'common_subexpressions';
+
+-- trim() is slow, and most cells need none.
+create macro trimmed(x) as
+    case when x between '!' and '~' and not suffix(x, ' ') and not suffix(x, chr(160)) then x
+         else nullif(trim(x), '') end;
+
 -- These are gaps only among numbers, times and booleans: in text, NA may be North America.
 create macro is_gap(x) as
     lower(x) in ('na', 'n/a', 'n.a.', 'nan', 'nat', 'null', '#n/a', '<na>', '\n', '-', '–', '—');
@@ -45,7 +53,7 @@ create macro as_date(x) as
 {% endmacro %}
 
 create macro as_time(x) as coalesce(
-    case when x like '____-%-%' or x like '____/%/%' then try_cast(x as timestamptz)::timestamp end,
+    case when x like '____-%-%' or x like '____/%/%' then in_utc(try_cast(x as timestamptz)) end,
     {{ parsed(['%d.%m.%Y', '%Y.%m.%d', '%d %b %Y', '%d %B %Y', '%d-%b-%y', '%d-%b-%Y', '%b %d, %Y',
                '%B %d, %Y', '%b %d %Y', '%Y-%m-%d']) }}
 );

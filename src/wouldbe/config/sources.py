@@ -20,9 +20,9 @@ UNITS = {
 
 
 def redact(address: str) -> str:
-    """A URL without its user, password and query values; anything else as it is."""
+    """An address without its user, password and query values."""
     if "://" not in address:
-        return address
+        return re.sub(r"(?i)\b(password|pwd) ?=.*", rf"\1={HIDDEN}", address)
     address = re.sub(r"://(?!/)(?:[^/@:]*:.*|[^/]*)@", f"://{HIDDEN}@", address)
     return re.sub(r"([?&][^?&=/]+=)[^&]*", rf"\1{HIDDEN}", address)
 
@@ -35,6 +35,10 @@ def _as_duration(value: object) -> object:
     if not match or match[2] not in UNITS:
         raise ValueError("give a length of time with its unit, such as 7d, 36h or 30min")
     return timedelta(**{UNITS[match[2]]: float(match[1])})
+
+
+def _as_flag(value: object) -> object:
+    return {"true": True, "false": False}.get(value, value) if isinstance(value, str) else value
 
 
 Duration = Annotated[
@@ -86,7 +90,7 @@ class SourceSettings(Section):
     """The decimal mark, for files that leave it in doubt."""
     day_first: bool | None = None
     """Whether 01/02/2025 is in February, for files that leave it in doubt."""
-    storage_options: dict[str, Any] = Field({}, repr=False)
+    storage_options: dict[str, Annotated[Any, BeforeValidator(_as_flag)]] = Field({}, repr=False)
     """Passed to fsspec for URLs. ${NAME} is filled in from the environment."""
     window: Duration | None = None
     """Evaluate only the latest decisions, such as 28d."""

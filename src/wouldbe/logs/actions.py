@@ -7,22 +7,16 @@ from wouldbe.config import Config
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs.database import Database
 from wouldbe.logs.labels import Labels, Vocabulary, clean, fold, in_order
-from wouldbe.logs.relation import listing
+from wouldbe.wording import listing
 
-LIMITS = {
-    "actions": 50_000,
-    "categories": 100_000,
-    "segment values": 500,
-    "features": 2_000,
-    "policies": 200,
-}
+LIMITS = {"actions": 50_000, "categories": 100_000, "segment values": 500, "features": 2_000}
 GAP_WORDS = {"na", "n/a", "nan", "null", "#n/a", "<na>"}
 Tally = dict[str | None, int]
 
 
 def check_limits(config: Config) -> None:
     counts = {"actions": config.actions, "features": config.columns.features}
-    for what, items in {**counts, "policies": config.policies}.items():
+    for what, items in counts.items():
         if items and len(items) > LIMITS[what]:
             raise ConfigError(
                 f"The config has {len(items):,} {what}; the limit is {LIMITS[what]:,}."
@@ -55,10 +49,10 @@ def find_actions(config: Config, counts: Tally, offered: Iterable[str | None]) -
         )
     found = {clean(label) for label in (*counts, *offered) if label and label.strip()}
     spellings = Counter(map(fold, found))
-    if doubtful := [label for label in found if spellings[fold(label)] > 1]:
+    if doubtful := [label for label in sorted(found) if spellings[fold(label)] > 1]:
         raise DataError.of(
             "actions",
-            f"{column!r} holds {listing(sorted(doubtful, key=lambda x: (fold(x), x)), 6)}, which "
+            f"{column!r} holds {listing(map(repr, sorted(doubtful, key=fold)), 6)}, which "
             "differ only in case or spacing. List the `actions` in the config: one spelling to "
             "merge them, or each to keep them apart.",
         )

@@ -50,7 +50,6 @@ class Readings:
 def choose_readings(
     database: Database, file: str, settings: SourceSettings, delimiter: str | None
 ) -> Readings:
-    database.run("readings")
     types = database.types("cells")
     [counts] = database.run("count_filled")
     filled = [name for name, count in zip(types, counts, strict=True) if count]

@@ -74,11 +74,11 @@ class Database:
 
     def table(self, query: str, **values: Any) -> pa.Table:
         with self._cursor() as cursor:
-            return cursor.execute(render(query, **values)).to_arrow_table()
+            return cursor.sql(render(query, **values)).to_arrow_table()
 
     def batches(self, query: str, size: int, **values: Any) -> Iterator[pa.RecordBatch]:
         with self._cursor() as cursor:
-            yield from cursor.execute(render(query, **values)).to_arrow_reader(size)
+            yield from cursor.sql(render(query, **values)).to_arrow_reader(size)
 
     def types(self, relation: str, columns: str = "*") -> dict[str, str]:
         return {row[0]: row[1] for row in self.run("describe", relation=relation, columns=columns)}

@@ -4,6 +4,7 @@ import glob
 import os
 import posixpath
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -50,7 +51,7 @@ def find_files(addresses: list[str], folder: Path, options: dict[str, Any]) -> l
             raise ConfigError(f"No CSV, Parquet or JSON file matches {redact(address)}{where}.")
         found |= dict.fromkeys(sorted(paths), system)
         roots.append(root.split("/"))
-    depth = len(os.path.commonprefix(roots))
+    depth = len(list(takewhile(lambda steps: len(set(steps)) == 1, zip(*roots, strict=False))))
     return [
         File(system, path, _without_query("/".join(path.split("/")[depth:]), path))
         for path, system in found.items()

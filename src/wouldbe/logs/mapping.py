@@ -101,9 +101,7 @@ class Mapping:
 
     def _select(self, column: str, sql: str, side: str) -> None:
         if side and side not in self.joins:
-            if self.config.columns.id is None:
-                raise ConfigError(f"{side}: map `columns.id`, by which the file is joined.")
-            key = self._sides[side].bind(self.config.columns.id, f"{side} (its id)")
+            key = self._sides[side].bind(str(self.config.columns.id), f"{side} (its id)")
             self.joins[side] = Join(self._sides[side], key.text_key)
         if side:
             self.joins[side].columns[column] = sql
@@ -132,8 +130,6 @@ class Mapping:
             *(("unit", unit, "key"), ("step", step, "number")),
         ]:
             self._add(column, getattr(columns, key), f"columns.{key}", use)
-        if getattr(columns, unit) and not getattr(columns, step):
-            self._errors.append(f"columns.{step}: `columns.{unit}` needs it.")
         for name, column in self.outcomes.items():
             self._add(column, config.outcomes[name], f"metrics.{name}", "number")
         for name, column in self.features.items():
@@ -233,7 +229,7 @@ class Mapping:
 
     @property
     def order(self) -> list[str]:
-        """Keeps clusters and units whole, and owes nothing to the files' order if ids are mapped."""
+        """Keeps clusters and units whole. With ids, it owes nothing to the files' order."""
         keys = [column for column in ("cluster", "unit", "step", "id") if column in self]
         return ["draw", *keys, "place"]
 

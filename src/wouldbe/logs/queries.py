@@ -1,5 +1,6 @@
 """The rows of a query on a DuckDB file or, through SQLAlchemy, on a warehouse."""
 
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,7 +35,7 @@ def _from_duckdb(path: Path, query: str) -> Iterator[pa.Table]:
     try:
         config = OFFLINE | {"enable_external_access": False}
         with duckdb.connect(path, read_only=True, config=config) as connection:
-            for batch in connection.execute(query).to_arrow_reader(BATCH_ROWS):
+            for batch in connection.sql(query).to_arrow_reader(BATCH_ROWS):
                 yield arrow_table(batch.schema.names, batch.columns, RESULT)
     except duckdb.IOException as error:
         raise OSError(f"{path.name} could not be opened: {first_line(error)}") from None
@@ -64,7 +65,8 @@ def _from_warehouse(address: str, query: str) -> Iterator[pa.Table]:
             options = {"stream_results": True, "no_parameters": True}
             result = connection.exec_driver_sql(query, execution_options=options)
             for rows in result.partitions(BATCH_ROWS):
-                yield arrow_table(result.keys(), map(list, zip(*rows, strict=True)), RESULT)
+                columns = map(_flat, zip(*rows, strict=True))
+                yield arrow_table(result.keys(), columns, RESULT)
     except sqlalchemy.exc.SQLAlchemyError as error:
         cause = first_line(getattr(error, "orig", error))
         for secret in (url.password, *url.query.values(), url.username and f'"{url.username}"'):
@@ -72,3 +74,8 @@ def _from_warehouse(address: str, query: str) -> Iterator[pa.Table]:
         if connected and not getattr(error, "connection_invalidated", False):
             raise ConfigError(f"The query on {redact(address)} failed: {cause}") from None
         raise ConnectionError(f"{redact(address)} could not be reached: {cause}") from None
+
+
+def _flat(values: tuple[object, ...]) -> list[object]:
+    """JSON documents go back to text, since their shape may differ from row to row."""
+    return [json.dumps(value) if isinstance(value, dict) else value for value in values]

@@ -15,6 +15,7 @@ import pandas as pd
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs.database import Database, first_line, identifier, literal
 from wouldbe.logs.parts import EMPTY, Part, column_key, parquet_scan
+from wouldbe.wording import listing
 
 INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
 NUMBERS = {"BOOLEAN", "BIGINT", "HUGEINT", "DOUBLE", EMPTY}
@@ -156,7 +157,8 @@ class Relation:
         near = difflib.get_close_matches(column_key(name), self._names, n=1, cutoff=0.5)
         if near:
             return f"{self.name} has no column {name!r}. Did you mean {self._names[near[0]]!r}?"
-        return f"{self.name} has no column {name!r}. Its columns: {listing(list(self.types), 30)}."
+        names = listing(map(repr, self.types), 30)
+        return f"{self.name} has no column {name!r}. Its columns are {names}."
 
     def locate(self, place: int) -> str:
         index = bisect_right(self.starts, place) - 1
@@ -203,6 +205,7 @@ class Relation:
         }
         for name, kind in first.columns.items():
             sql = "null" if kind == EMPTY else identifier(name)
+            sql = f"in_utc({sql})" if kind == "TIMESTAMP WITH TIME ZONE" else sql
             held[column_key(name)] = f"nullif({sql}, 'nan')" if kind in ("DOUBLE", "FLOAT") else sql
         return {
             "source": parquet_scan(p.data for p in parts)
@@ -211,11 +214,6 @@ class Relation:
             "start": by_file(list(starts)),
             "columns": [(n, held.get(column_key(n), "null"), t) for n, t in self.types.items()],
         }
-
-
-def listing(names: list[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
 
 
 def _partition(value: str) -> str | None:

@@ -13,17 +13,11 @@ from wouldbe.validation.judge import Finding
 
 class Events:
     def __init__(self, relation: Relation, config: Config, settings: Rewards) -> None:
-        if config.columns.id is None:
-            raise ConfigError("columns.id: `rewards` are joined by it.")
         in_order = any(c.aggregate in ("first", "last") for c in settings.columns.values())
         if (settings.window or in_order) and not settings.time:
             raise ConfigError("rewards.time: a `window`, `first` or `last` needs it.")
-        self.relation, self.config, self.settings, self.id = (
-            relation,
-            config,
-            settings,
-            config.columns.id,
-        )
+        self.relation, self.config, self.settings = relation, config, settings
+        self.id = str(config.columns.id)
         self.time = relation.bind(settings.time, "rewards.time").time if settings.time else None
 
     @property

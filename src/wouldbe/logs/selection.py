@@ -14,7 +14,7 @@ NO_TIME = timedelta(0)
 
 @dataclass(frozen=True)
 class Period:
-    """Decisions in (start, end] are evaluated, on what was known at `as_of`. UTC, without a zone."""
+    """Decisions in (start, end] are judged on what was known at `as_of`. UTC, without a zone."""
 
     as_of: datetime
     start: datetime | None
@@ -34,7 +34,7 @@ def apply_window(
     maturity = (config.rewards and config.rewards.window) or NO_TIME
     is_cut = bool(as_of or config.window or maturity)
     if is_cut and columns.time is None:
-        raise ConfigError("columns.time: a window or an as-of date needs it.")
+        raise ConfigError("columns.time: an as-of date needs it.")
     time = log.bind(columns.time, "columns.time").time if columns.time else None
     first, last = time_span(log, time) if time else (None, None)
     period, findings = None, []

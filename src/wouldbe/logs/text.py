@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 
 import duckdb
@@ -23,22 +24,23 @@ _has_content = re.compile(r'[^\s,;|"\x1a]|^"$').search
 
 
 def convert_text(
-    file: Path, name: str, target: Path, settings: SourceSettings, limit: int | None = None
+    file: Path, name: str, target: Path, settings: SourceSettings, limit: int | None
 ) -> Part:
-    """Reads `file`, or its first `limit` lines, and writes `target`."""
+    """Reads `file`, or at least `limit` rows of it, and writes `target`."""
     with (
         Database() as database,
         fsspec.open(
             str(file), "rt", compression="infer", encoding=settings.encoding, expand=False
         ) as stream,
     ):
-        lines = islice(filter(_has_content, stream), limit)
+        lines = islice(filter(_has_content, stream), limit and limit + HEAD_LINES)
         head = [line.lstrip("\ufeff") for line in islice(lines, HEAD_LINES)]
         head = list(filter(_has_content, head))
         if not head:
             return Part(name, target, 0, {})
         if "\0" in head[0]:
             raise UnicodeError
+        database.run("readings")
         delimiter, left_out = None, Counter[str]()
         if dsjson.is_dsjson(head[0]):
             _load_json(database, dsjson.decisions(chain(head, lines), name, left_out), name)
@@ -56,9 +58,7 @@ def convert_text(
 
 
 def _load_csv(database: Database, head: list[str], rest: Iterator[str], name: str) -> str:
-    delimiter, start, names = max((_layout(head, mark) for mark in DELIMITERS), key=lambda l: l[0])[
-        1:
-    ]
+    _, delimiter, start, names = max((_layout(head, d) for d in DELIMITERS), key=itemgetter(0))
     body = filter(head[start - 1].__ne__, chain(head[start:], rest))  # joined files repeat it
     names = header(names, name)
     try:
@@ -80,7 +80,8 @@ def _layout(head: list[str], delimiter: str) -> tuple[tuple[int, int], str, int,
     rows = [(cells, reader.line_num) for cells in reader]
     filled = [sum(bool(cell.strip()) for cell in cells) for cells, _ in rows]
     # A title fills a cell or two; the header is the first line to fill nearly all.
-    place = next(place for place, count in enumerate(filled) if count >= 0.7 * max(filled))
+    enough = min(0.7 * max(filled), max(max(filled) - 1, 2))
+    place = next(place for place, count in enumerate(filled) if count >= enough)
     names, start = rows[place]
     widths = Counter(len(cells) for cells, _ in rows[place + 1 :] or rows[place:])
     [(width, regular)] = widths.most_common(1)

@@ -9,8 +9,8 @@ from wouldbe.logs.actions import GAP_WORDS
 from wouldbe.logs.database import literal
 from wouldbe.logs.mapping import Mapping
 from wouldbe.logs.parts import LOGGING_FILE, policy_file
-from wouldbe.logs.relation import listing
 from wouldbe.logs.tables import WideTable
+from wouldbe.wording import listing
 
 ROUNDING = 1e-6
 SUM_TOLERANCE = 0.002  # four probabilities, each rounded to three places
@@ -67,7 +67,8 @@ def _actions(mapping: Mapping) -> Iterator[Rule]:
 def _unknown(mapping: Mapping, column: str, check: str) -> Iterator[Rule]:
     known = len(mapping.actions)
     if unknown := mapping.labels[column].names[known:]:
-        fault = f"holds {listing(unknown)}, not among the actions ({listing(mapping.actions)}),"
+        strays, actions = listing(map(repr, unknown)), listing(map(repr, mapping.actions))
+        fault = f"holds {strays}, not among the actions ({actions}),"
         remedy = "List every action under `actions`, or mend the labels."
         yield from _on(mapping, column, check, f"{{}} < {known}", fault, remedy)
 
@@ -105,7 +106,10 @@ def _distribution(mapping: Mapping, column: str, check: str, name: str) -> Rule:
         "to 1. If some belong to an action that the log never holds, list all under `actions`."
     )
     return Rule(
-        check, holds, f"{name} is not a distribution over {listing(mapping.actions)}", remedy
+        check,
+        holds,
+        f"{name} is not a distribution over {listing(map(repr, mapping.actions))}",
+        remedy,
     )
 
 

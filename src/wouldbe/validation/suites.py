@@ -25,7 +25,9 @@ def own_checks(mapping: Mapping, rows: int) -> Iterator[Check]:
         return
     share = min(1.0, MOST_CELLS / (rows * len(log.types)))
     values = {"view": log.view, "columns": list(log.types), "coded": mapping.view, "share": share}
-    frame = log.database.table("own_rows", **values).to_pandas().set_index("__place")
+    frame = (
+        log.database.table("own_rows", **values).to_pandas().set_index("__place").rename_axis(None)
+    )
     scope = "" if share == 1 else f" (on a sample of {len(frame):,} rows)"
     for path in config.suites:
         results = _run(config.folder / path, frame)

@@ -1,0 +1,77 @@
+"""A small log, its config, and ways to look at what was read."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from wouldbe import DataError
+from wouldbe.config import Config
+from wouldbe.logs import open_log
+
+ACTIONS = ["call", "email", "none"]
+START = pd.Timestamp("2025-03-10")
+
+
+def make_log(rows=60, seed=0, days=10):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "id": np.arange(rows),
+            "at": START + pd.to_timedelta(np.arange(rows) * days * 86_400 // rows, "s"),
+            "risk": rng.random(rows).round(4),
+            "plan": rng.choice(["pro", "free"], rows),
+            "action": rng.choice(ACTIONS, rows),
+            "propensity": 0.25,
+            "reward": rng.normal(size=rows).round(3),
+        }
+    )
+
+
+def make_config(columns=None, **keys):
+    mapped = {"action": "action", "propensity": "propensity", "features": ["risk", "plan"]}
+    return Config.model_validate(
+        {
+            "columns": mapped | (columns or {}),
+            "metrics": {"value": {"column": "reward"}},
+            "policies": {"random": {"uniform": True}},
+            **keys,
+        }
+    )
+
+
+def rows_of(log):
+    """Everything the statistics would see, as one frame."""
+    log.validate()
+    return pd.concat([_frame(chunk, log) for chunk in log.chunks()], ignore_index=True)
+
+
+def _frame(chunk, log):
+    fields = ("draw", "propensity", "time", "unit", "step", "truncated")
+    return chunk.features.assign(
+        action=np.array(log.actions)[chunk.action],
+        **chunk.outcomes,
+        **{name: value for name in fields if (value := getattr(chunk, name)) is not None},
+    )
+
+
+def read(source, config=None, as_of=None):
+    with open_log(source, config or make_config(), as_of) as log:
+        return rows_of(log)
+
+
+def first_chunk(source, config):
+    with open_log(source, config) as log:
+        log.validate()
+        return next(log.chunks())
+
+
+def checks_of(source, config, as_of=None):
+    """The checks that did not pass, by name."""
+    with open_log(source, config, as_of) as log:
+        return {check.name: check for check in log.validate() if check.status != "pass"}
+
+
+def refusal(source, config=None, as_of=None):
+    with pytest.raises(DataError) as caught:
+        read(source, config, as_of)
+    return str(caught.value)

@@ -1,0 +1,181 @@
+import errno
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+import duckdb
+import pytest
+from logs.samples import make_config, make_log, read, rows_of
+from pandas.testing import assert_frame_equal
+
+from wouldbe import ConfigError, DataError
+from wouldbe.logs import store
+from wouldbe.logs.store import describe_snapshot, ingest, list_snapshots, open_snapshot, prune
+
+LOG = make_log()
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def config(tmp_path):
+    (tmp_path / "logs").mkdir()
+    LOG[:20].to_csv(tmp_path / "logs/1.csv", index=False)
+    LOG[20:40].to_parquet(tmp_path / "logs/2.parquet")
+    return make_config({"id": "id", "time": "at"}, logs="logs", folder=tmp_path)
+
+
+def add_night(config):
+    LOG[40:].to_parquet(config.folder / "logs/3.parquet")
+
+
+def stored(config, home, snapshot):
+    with open_snapshot(config, home, snapshot) as log:
+        return rows_of(log)
+
+
+def test_a_snapshot_needs_none_of_its_sources(tmp_path, config, home):
+    LOG.assign(pick="call").to_parquet(side := tmp_path / "logs/_side.parquet")
+    config = make_config(
+        {"id": "id"},
+        logs=str(side.parent),
+        rewards={"source": str(side), "columns": {"spend": {"column": "risk"}}},
+        metrics={"value": {"column": "spend"}},
+        policies={"m": {"column": "pick", "file": str(side)}},
+    )
+    expected, snapshot = read(None, config), ingest(config, home)
+    shutil.rmtree(side.parent)
+    moved = home.rename(tmp_path / "moved")
+    with open_snapshot(config, moved, snapshot) as log, pickle.loads(pickle.dumps(log)) as copy:
+        assert_frame_equal(rows_of(copy), expected)
+        assert copy.fingerprint == log.fingerprint
+
+
+def test_a_night_reads_and_stores_only_its_own_file(config, home, monkeypatch):
+    first = ingest(config, home)
+    copied, copy = [], shutil.copyfile
+    monkeypatch.setattr(shutil, "copyfile", lambda a, b: copied.append(a.name) or copy(a, b))
+    assert ingest(config, home) == first
+    add_night(config)
+    second = ingest(config, home)
+    assert copied == ["3.parquet"]
+    assert len(list(home.glob("store/parts/*.parquet"))) == 3
+    assert [describe_snapshot(home, name).rows for name in (first, second)] == [40, 60]
+
+
+def test_touched_rewritten_and_deleted_files(config, home):
+    first, path = ingest(config, home), config.folder / "logs/1.csv"
+    path.touch()
+    assert ingest(config, home) == first
+    before = path.stat()
+    path.write_text(path.read_text().replace("0.25", "0.75"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert stored(config, home, ingest(config, home))["propensity"].max() == 0.75
+    path.unlink()
+    assert describe_snapshot(home, ingest(config, home)).files == ["2.parquet"]
+    assert stored(config, home, first)["propensity"].max() == 0.25
+
+
+def test_the_fingerprint_follows_the_rows(config, home):
+    snapshot = ingest(config, home)
+
+    def fingerprint(as_of):
+        with open_snapshot(config, home, snapshot, as_of) as log:
+            return log.fingerprint
+
+    assert (
+        fingerprint(None) == fingerprint(datetime(2025, 4, 1)) != fingerprint(datetime(2025, 3, 12))
+    )
+
+
+def test_a_user_may_hold_a_snapshot_open(config, home):
+    snapshot = ingest(config, home)
+    with duckdb.connect(describe_snapshot(home, snapshot).path) as connection:
+        assert connection.sql("select count(*), max(id) from logs").fetchall() == [(40, 39)]
+        assert ingest(config, home) == snapshot
+        assert len(stored(config, home, snapshot)) == 40
+
+
+def test_two_runs_at_once(config, home):
+    with ThreadPoolExecutor(2) as pool:
+        [snapshot] = set(pool.map(ingest, [config] * 2, [home] * 2))
+    assert len(stored(config, home, snapshot)) == 40
+
+
+def test_prune_keeps_what_it_is_told_to(config, home):
+    first = ingest(config, home)
+    add_night(config)
+    second = ingest(config, home)
+    assert prune(home, [first]) > 0
+    assert len(stored(config, home, first)) == 40
+    assert len(list(home.glob("store/parts/*.parquet"))) == 2
+    with pytest.raises(ConfigError, match="no snapshot"):
+        open_snapshot(config, home, second)
+    assert ingest(config, home) == second
+
+
+def test_a_newer_store_is_refused(config, home):
+    ingest(config, home)
+    (home / "store/format").write_text("2")
+    with pytest.raises(ConfigError, match="Upgrade"):
+        ingest(config, home)
+
+
+def test_a_file_being_written_is_refused_until_it_is_whole(config, home, monkeypatch):
+    copy = shutil.copyfile
+
+    def copy_while_written(source, target):
+        copy(source, target)
+        if source.name == "1.csv":
+            LOG[40:].to_csv(source, mode="a", header=False, index=False)
+        return target
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "copyfile", copy_while_written)
+        with pytest.raises(DataError, match=r"1\.csv changed while"):
+            ingest(config, home)
+    assert list_snapshots(home) == []
+    assert describe_snapshot(home, ingest(config, home)).rows == 60
+
+
+@pytest.mark.parametrize("writes", range(4))
+def test_a_full_disk_at_any_write_loses_nothing(config, home, monkeypatch, writes):
+    (config.folder / "logs/1.csv").unlink()
+    first, publish, left = ingest(config, home), store._publish, iter(range(writes))
+    add_night(config)
+
+    def publish_until_full(draft, target):
+        if next(left, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        publish(draft, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "_publish", publish_until_full)
+        with pytest.raises(OSError, match="No space"):
+            ingest(config, home)
+    assert list_snapshots(home) == [first]
+    assert len(stored(config, home, ingest(config, home))) == 40
+
+
+KILLED = """
+import os, pickle, signal, sys
+from wouldbe.logs import store
+store._write_views = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+store.ingest(*pickle.load(sys.stdin.buffer))
+"""
+
+
+def test_the_run_after_a_kill_succeeds_and_tidies_up(config, home):
+    killed = subprocess.run([sys.executable, "-c", KILLED], input=pickle.dumps((config, home)))
+    assert killed.returncode == -signal.SIGKILL
+    assert list_snapshots(home) == []
+    assert len(stored(config, home, ingest(config, home))) == 40
+    assert not (home / "store/scratch").exists()

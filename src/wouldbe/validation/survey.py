@@ -16,8 +16,13 @@ from wouldbe.policies import BadOutput
 from wouldbe.progress import with_progress
 from wouldbe.result import Check
 from wouldbe.support import Gaps, Support, find_absences
+from wouldbe.validation.audit import Audit, days_of, why_no_audit
+from wouldbe.validation.candidates import cutoffs, echoes, hindsight, later_rows
 from wouldbe.validation.judge import Finding, judge
+from wouldbe.validation.leaks import feature_findings
 from wouldbe.wording import count, listing, percent
+
+SAMPLE_ROWS, SAMPLE_CELLS = 30_000, 2_000_000  # for the checks of features and candidates
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class _Survey:
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     bad_outputs: dict[tuple[str, str], list[int]] = field(default_factory=dict)
     bad_rows: Counter[tuple[str, str]] = field(default_factory=Counter)
+    later_rows: dict[str, int] = field(default_factory=dict)  # than each policy's training
 
     def add(self, chunk: Chunk) -> None:
         self.population += len(chunk) if chunk.weight is None else chunk.weight.sum()
@@ -45,6 +51,7 @@ class _Survey:
             self.ranges[name] = min(low, values.min()), max(high, values.max())
         if actions := len(self.kind.actions):
             self._add_actions(chunk, actions)
+        self.later_rows = merge(self.later_rows, later_rows(self.kind, chunk))
         try:
             self.usage += self.kind.usage(chunk)
         except BadOutput as fault:
@@ -57,9 +64,9 @@ class _Survey:
             np.abs(chunk.propensity * choices - 1).max() < 1e-6
         )
         if chunk.time is not None and chunk.logging is None:
-            days, index = np.unique(chunk.day, return_inverse=True)
+            days, index = days_of(chunk)
             cells = np.bincount(index * actions + chunk.action, minlength=len(days) * actions)
-            by_day = dict(zip(days.tolist(), cells.reshape(-1, actions), strict=True))
+            by_day = dict(zip(days, cells.reshape(-1, actions), strict=True))
             self.counts = merge(self.counts, by_day)
 
 
@@ -67,13 +74,19 @@ def validate(log: Log) -> Validation:
     """Every check that needs no model. Raises `DataError` if the logs must be refused."""
     checks = log.validate()
     support = Support(np.array([not log.action_counts.get(each) for each in log.actions], bool))
-    survey = _survey(log, support)
+    sample = log.sample(_sample_rows(log))
+    audit = None if why_no_audit(log.config) else Audit(log, sample)
+    survey = _survey(log, support, audit)
     support = replace(support, is_uniform=survey.is_uniform)
     if survey.counts:
         support = replace(support, absences=find_absences(survey.counts))
     if support.absences or (support.is_uniform and support.never.any()):
         survey = _survey(log, support)
-    checks = [*checks, *judge("support", _findings(log, survey))]
+    checks = [
+        *checks,
+        *judge("support", _findings(log, survey)),
+        *_trust(log, survey, sample, audit),
+    ]
     if any(check.status == "fail" for check in checks):
         raise DataError(checks)
     return Validation(checks, support, survey.ranges)
@@ -86,11 +99,38 @@ def describe_gaps(log: Log, gaps: Gaps, population: float) -> str:
     return f"{actions}, on {count(gaps.rows, 'row')} such as {listing(log.locate(gaps.places))}"
 
 
-def _survey(log: Log, support: Support) -> _Survey:
+def _survey(log: Log, support: Support, audit: Audit | None = None) -> _Survey:
     survey = _Survey(kind_for(log, support))
     for chunk in with_progress("Checking support", log.chunks(width=survey.kind.width), log.rows):
         survey.add(chunk)
+        if audit:
+            audit.add(chunk)
     return survey
+
+
+def _sample_rows(log: Log) -> int:
+    columns = log.config.columns
+    tables = columns.logging_probs, columns.eligible, columns.predictions, columns.truth
+    has_table = any(tables) or any(policy.probs for policy in log.config.policies.values())
+    width = 1 + len(columns.features) + has_table * len(log.actions)
+    return min(SAMPLE_ROWS, SAMPLE_CELLS // width)
+
+
+def _trust(log: Log, survey: _Survey, sample: Chunk, audit: Audit | None) -> list[Check]:
+    """The audit, then the leaks. Wrong propensities would show as leaks too, so they come first."""
+    config = log.config
+    if audit:
+        checks = judge("audit", audit.findings())
+    else:
+        checks = [Check(name="audit", status="skipped", message=why_no_audit(config) or "")]
+    if any(check.status == "fail" for check in checks):
+        return checks
+    rules = list(hindsight(config, log.columns))
+    leaks = [*feature_findings(config, sample, audit), *rules, *cutoffs(config, survey.later_rows)]
+    if audit and config.kind != "slates" and not survey.bad_outputs:
+        named = {rule.policy for rule in rules if rule.statistic}
+        leaks += [each for each in echoes(survey.kind, audit.sample) if each.policy not in named]
+    return [*checks, *judge("leaks", leaks)]
 
 
 def _findings(log: Log, survey: _Survey) -> list[Finding]:

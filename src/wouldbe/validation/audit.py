@@ -1,0 +1,199 @@
+"""The propensity audit: do the actions drawn bear out the probabilities logged?"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wouldbe.arrays import Bools, Ints
+from wouldbe.chunk import Chunk
+from wouldbe.config import Config
+from wouldbe.inference.reducer import merge
+from wouldbe.logs import Log
+from wouldbe.validation.causes import likely_cause, lopsided
+from wouldbe.validation.counts import EDGES, SUSPECT, Counts, Draws, statistic
+from wouldbe.validation.judge import Finding
+from wouldbe.validation.repeats import first_rows, repeats_actions
+from wouldbe.wording import count, listing, number, percent
+
+MOST_ACTIONS = 200  # beyond it, too few rows fall to each action in a day or a feature's range
+BANDED_CELLS = 4_000_000  # of a wide logging table, the bands see this many, or four to a row
+WHOLE_LOG = 0  # stands for the day of a test that is not split by day
+
+
+def why_no_audit(config: Config) -> str | None:
+    if config.propensities == "estimated":
+        return "The propensities are estimated, so there are no logged ones to audit."
+    if config.kind == "continuous":
+        return "The densities of a continuous action are not audited."
+    if not (config.columns.propensity or config.columns.logging_probs):
+        return "Without `columns.propensity` there is nothing to audit."
+    return None
+
+
+def days_of(chunk: Chunk) -> tuple[list[int], Ints]:
+    """The chunk's days, and each row's index among them."""
+    day = chunk.day
+    first = day.min()
+    is_present = np.bincount(day - first) > 0
+    return (first + np.flatnonzero(is_present)).tolist(), (is_present.cumsum() - 1)[day - first]
+
+
+@dataclass(frozen=True)
+class Test:
+    check: str
+    tally: Callable[[Draws, Ints, int], Counts]
+    describe: Callable[[int, Counts], str]  # one column's gap
+    fine: str
+    excess: bool = True
+    deficit: bool = False
+    reach: float = 1  # how far one draw can go against the gap looked for
+    is_daily: bool = True
+    share: float = 1  # of the log that it reads
+
+
+@dataclass(frozen=True)
+class Breach:
+    """One test's outcome: its strongest evidence, in words, and where it lies."""
+
+    test: Test
+    evidence: float
+    words: str
+    days: list[int]  # empty unless the other days are sound
+    surplus: list[str]  # actions drawn too often
+
+
+class Audit:
+    """Sums by day, added to a chunk at a time. `sample` shows how the logger behaves."""
+
+    def __init__(self, log: Log, sample: Chunk) -> None:
+        self.log, self.once_a_cluster = log, repeats_actions(sample)
+        self.sample = self.draws(sample)
+        self.has_table = self.sample.rows.logging is not None
+        self.tests = list(self._tests())
+        self.sums: dict[str, dict[int, Counts]] = {}
+        self.largest_weight = 0.0
+
+    def draws(self, chunk: Chunk) -> Draws:
+        if self.log.config.kind == "slates":  # a table need not be given the items above
+            chunk = replace(chunk, logging=None)
+        rows = chunk.take(first_rows(chunk)) if self.once_a_cluster else chunk
+        return Draws.of(rows, len(self.log.actions), self.log.rows)
+
+    def add(self, chunk: Chunk) -> None:
+        draws = self.draws(chunk)
+        days, index = days_of(draws.rows)
+        self.largest_weight = max(self.largest_weight, draws.weight.max())
+        for test in self.tests:
+            read, group = (draws, index) if test.share >= 1 else self._thin(draws, index, test)
+            keys = days if test.is_daily else [WHOLE_LOG]
+            counts = test.tally(read, group * test.is_daily, len(keys))
+            by_day = {day: counts[row] for row, day in enumerate(keys)}
+            self.sums = merge(self.sums, {test.check: by_day})
+
+    def findings(self) -> list[Finding]:
+        breaches = [self._breach(test) for test in self.tests]
+        worst = max(breaches, key=lambda breach: breach.evidence)
+        surplus = [label for breach in breaches for label in breach.surplus]
+        cause = likely_cause(self.sample, worst.days, surplus, self._lacks_exploration(breaches))
+        findings = [
+            Finding(
+                breach.test.check,
+                statistic(breach.evidence),
+                f"{breach.words} {cause}" if breach is worst else breach.words,
+                breach.test.fine,
+            )
+            for breach in breaches
+        ]
+        return findings if statistic(worst.evidence) else [*findings, *lopsided(self.sample)]
+
+    def action_gap(self, action: int, cell: Counts) -> str:
+        label = f"'{self.log.actions[action]}'"
+        if self.has_table:
+            return f"{label} was drawn {_against(cell)}"
+        ratio = number(cell.observed / cell.expected)
+        return f"{label} was drawn {ratio} times as often as its propensities allow"
+
+    def _tests(self) -> Iterator[Test]:
+        actions, has_table = len(self.log.actions), self.has_table
+        fine = "No action was drawn out of step with its logged probability."
+        by_action = Test("audit_actions", Draws.by_action, self.action_gap, fine, deficit=has_table)
+        yield replace(by_action, is_daily=actions <= MOST_ACTIONS)
+        if has_table:
+            fine = "Likely and unlikely actions were each drawn as often as logged."
+            share = max(BANDED_CELLS / self.log.rows, 4) / actions
+            yield Test("audit_bands", Draws.by_band, _band_gap, fine, deficit=True, share=share)
+        else:
+            fine = "1 / propensity averages no more than the number of actions."
+            yield Test("audit_weights", Draws.inverses, _inverse_gap, fine, reach=actions)
+            fine = "The log holds the exploration that its high propensities imply."
+            tally = Draws.explorations
+            yield Test("audit_exploration", tally, _missing, fine, excess=False, deficit=True)
+
+    def _thin(self, draws: Draws, index: Ints, test: Test) -> tuple[Draws, Ints]:
+        kept = np.flatnonzero(draws.rows.draw < test.share)
+        return Draws.of(draws.rows.take(kept), draws.actions, self.log.rows), index[kept]
+
+    def _breach(self, test: Test) -> Breach:
+        days = sorted(self.sums[test.check])
+        daily = Counts(*np.stack([self.sums[test.check][day].arrays for day in days], axis=1))
+        rule = test.reach * self.largest_weight, test.excess, test.deficit
+        overall, by_day = daily.total().evidence(*rule), daily.evidence(*rule).max(axis=1)
+        # Once a fault is shown, it is put down to days on weaker evidence than would show it.
+        is_bad: Bools = by_day + np.log10(len(days)) >= SUSPECT
+        rest = daily[~is_bad].total().evidence(*rule).max()
+        is_local = 0 < is_bad.sum() < len(days) and rest < 0
+        bad_days = [day for day, bad in zip(days, is_bad, strict=True) if bad and is_local]
+        counts = (daily[is_bad] if is_local else daily).total()
+        columns = counts.evidence(*rule)
+        ranked = np.argsort(-columns, kind="stable")
+        shown = [c for c in ranked if columns[c] >= SUSPECT] or [ranked[0]]
+        evidence = max(overall.max(), by_day.max())
+        if not statistic(evidence):
+            return Breach(test, evidence, "", [], [])
+        named = shown[:3] if test.check == "audit_actions" else shown[:1]
+        gaps = "; ".join(test.describe(column, counts[column]) for column in named)
+        dates = listing(str(np.datetime64(day, "D")) for day in bad_days)
+        words = f"{f'On {dates}' if bad_days else 'Over the whole log'}, {gaps}."
+        is_over = counts.observed > counts.expected
+        surplus = [c for c in shown if is_over[c] and test.check == "audit_actions"]
+        return Breach(test, evidence, words, bad_days, [self.log.actions[c] for c in surplus])
+
+    def _lacks_exploration(self, breaches: list[Breach]) -> bool:
+        """Whether the favourites were drawn too often, and so the other actions too seldom."""
+        if not self.has_table:
+            return any(
+                statistic(each.evidence)
+                for each in breaches
+                if each.test.tally is Draws.explorations
+            )
+        rows = self.sample.rows
+        assert rows.logging is not None
+        top = rows.logging.max(axis=1, keepdims=True)
+        expected = np.sum(rows.logging * (rows.logging == top), axis=1)
+        gaps = self.sample.weight * ((self.sample.propensity >= top[:, 0] - 1e-6) - expected)
+        return bool(gaps.sum() > 3 * np.sqrt(np.sum(gaps**2)))
+
+
+def _against(cell: Counts) -> str:
+    observed, expected = count(float(cell.observed), "time"), number(float(cell.expected))
+    return f"{observed} where the logged probabilities give {expected}"
+
+
+def _band_gap(band: int, cell: Counts) -> str:
+    low, high = percent(EDGES[band - 1] / 1000 if band else 0), percent(EDGES[band] / 1000)
+    return f"actions with a probability from {low} to {high} were drawn {_against(cell)}"
+
+
+def _inverse_gap(_: int, cell: Counts) -> str:
+    ratio = number(float(cell.observed / cell.expected))
+    return f"1 / propensity averages {ratio} times the number of actions, and cannot exceed it"
+
+
+def _missing(band: int, cell: Counts) -> str:
+    edge = EDGES[band] / 1000
+    return (
+        f"the rows with a propensity above {percent(1 - edge)} imply "
+        f"{number(float(cell.expected))} with one of at most {percent(edge)}, "
+        f"and there are {number(float(cell.observed))}"
+    )

@@ -1,0 +1,151 @@
+"""What was drawn against what the logged probabilities promise, and the evidence of a gap.
+
+Every test sums X = observed − expected over draws. Right probabilities give each X a mean of
+at most zero whatever came before, so the tests hold for a logger that learns as it goes.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csc_array
+
+from wouldbe.arrays import Floats, Ints, at_action
+from wouldbe.chunk import Chunk
+
+SUSPECT, CERTAIN = 2, 20  # evidence: below the first it is chance, and above the second all one
+HARMLESS = 0.02  # a relative gap that rounding leaves, and that a large log would prove
+# Upper edges of the bands of probability, in thousandths. They mirror each other around a half.
+_LOW_EDGES = np.array([1, 2, 5, 10, 20, 50, 100, 200, 300])
+EDGES = np.concatenate([_LOW_EDGES, [500], 1000 - _LOW_EDGES[::-1], [1000]])
+BANDS, LOW_BANDS = len(EDGES), len(_LOW_EDGES) + 1
+_BAND_OF = np.searchsorted(EDGES, np.arange(1001))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Sums for a table of tests, usually groups of rows by actions."""
+
+    observed: Floats
+    expected: Floats
+    squares: Floats  # ΣX²
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(a + b for a, b in zip(self.arrays, other.arrays, strict=True)))
+
+    def __getitem__(self, index: Any) -> "Counts":
+        return Counts(*(each[index] for each in self.arrays))
+
+    @property
+    def arrays(self) -> tuple[Floats, Floats, Floats]:
+        return self.observed, self.expected, self.squares
+
+    def total(self) -> "Counts":
+        return Counts(*(each.sum(axis=0) for each in self.arrays))
+
+    def evidence(self, reach: float, excess: bool = True, deficit: bool = False) -> Floats:
+        """−log₁₀ of each test's chance under right probabilities, allowing for their number.
+
+        If X ≥ −b, then exp(λS − ψ(λ)V) is a supermartingale for S = ΣX and V = ΣX², however
+        heavy the upper tail of X (Fan, Grama and Liu 2015). Its logarithm at the best λ is
+        V (u − log(1 + u)) / b², where u = bS / V: about z² / 2 once counts are large.
+        """
+        gap = self.observed - self.expected
+        gap = np.maximum(gap * excess, -gap * deficit)
+        gap = np.where(gap > HARMLESS * self.expected, gap, 0)
+        scale = np.maximum(self.squares / reach**2, 1e-12)
+        log_odds = gap / reach - scale * np.log1p(gap / reach / scale)
+        tests = max(np.count_nonzero(self.expected), 1) * (excess + deficit)
+        return np.asarray((log_odds - np.log(tests)) / np.log(10))
+
+
+def statistic(evidence: float) -> int:
+    """What the suite judges. Healthy logs all give zero, and so share one cached judgement."""
+    return int(min(evidence, CERTAIN)) if evidence >= SUSPECT else 0
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Rows whose actions were each drawn afresh. Its tallies take a group for each row."""
+
+    rows: Chunk
+    propensity: Floats
+    weight: Floats
+    inverse: Floats  # 1 / p, capped: an excess stays an excess, and one row cannot mask it
+    actions: int
+
+    @classmethod
+    def of(cls, rows: Chunk, actions: int, log_rows: int) -> "Draws":
+        assert rows.propensity is not None
+        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        cap = max(np.sqrt(log_rows * actions), 2 * actions)
+        return cls(rows, rows.propensity, weight, np.minimum(1 / rows.propensity, cap), actions)
+
+    @property
+    def choices(self) -> Any:
+        return self.actions if self.rows.eligible is None else self.rows.eligible.sum(axis=1)
+
+    def by_action(self, group: Ints, groups: int) -> Counts:
+        """X = 1{a = k} − p_k; or, knowing only the chosen p, 1{a = k} / p − 1{k is allowed}."""
+        rows, weight = self.rows, self.weight
+        if rows.logging is not None:
+            table, drawn, cross = rows.logging, weight, weight * self.propensity
+        else:
+            table = np.ones((len(rows), 1)) if rows.eligible is None else rows.eligible * 1.0
+            drawn, cross = weight * self.inverse, weight
+        cell, shape = group * self.actions + rows.action, (groups, self.actions)
+        expected = _grouped(table, group, groups, weight)
+        squares = _grouped(table**2, group, groups, weight**2)
+        squares = squares + _cells(cell, drawn * (drawn - 2 * cross), shape)
+        return Counts(_cells(cell, drawn, shape), np.broadcast_to(expected, shape), squares)
+
+    def by_band(self, group: Ints, groups: int) -> Counts:
+        """X = 1{a = k} − p_k, over the actions k whose p_k lies in each band."""
+        assert self.rows.logging is not None
+        table, weight, shape = self.rows.logging, self.weight, (groups, BANDS)
+        cell = _band(table) + (group * BANDS)[:, None]
+        drawn, mass = at_action(cell, self.rows.action), table * weight[:, None]
+        cell, mass = cell.ravel("F"), mass.ravel("F")
+        squares = _cells(drawn, weight**2 * (1 - 2 * self.propensity), shape)
+        squares += _cells(cell, mass**2, shape)
+        return Counts(_cells(drawn, weight, shape), _cells(cell, mass, shape), squares)
+
+    def inverses(self, group: Ints, groups: int) -> Counts:
+        """X = 1 / p − K: summed over the actions, the same test as `by_action`."""
+        observed, expected = self.weight * self.inverse, self.weight * self.choices
+        sums = observed, expected, (observed - expected) ** 2
+        return Counts(*(_cells(group, each, (groups, 1)) for each in sums))
+
+    def explorations(self, group: Ints, groups: int) -> Counts:
+        """X = 1{p ≤ t} − 1{p > 1 − t} (1 − p) / p, for each edge t up to a half.
+
+        A favourite drawn at p leaves 1 − p to the other actions, each of them then at most t.
+        So its rows promise rows of exploration, however many actions share them.
+        """
+        p = self.propensity
+        band = _band(p)
+        mass = self.weight * np.where(band < LOW_BANDS, 1, (1 - p) / p)
+        cell, shape = group * BANDS + band, (groups, BANDS)
+        sums = np.array([_cells(cell, mass, shape), _cells(cell, mass**2, shape)])
+        low, high = (each[..., :LOW_BANDS].cumsum(axis=-1) for each in (sums, sums[..., ::-1]))
+        return Counts(low[0], high[0], low[1] + high[1])
+
+    def matches(self, guess: Floats, counted: NDArray[Any]) -> Counts:
+        """X = g / p − 1, for a policy that gives the logged action probability g."""
+        weight = self.weight * counted
+        observed = weight * guess * self.inverse
+        return Counts(observed.sum(), weight.sum(), ((observed - weight) ** 2).sum())
+
+
+def _band(probability: Floats) -> Ints:
+    return _BAND_OF.take((probability * 1000 + 0.9999).astype(np.intp).T, mode="clip").T
+
+
+def _cells(cell: Ints, values: Floats, shape: tuple[int, int]) -> Floats:
+    return np.asarray(np.bincount(cell, values, shape[0] * shape[1]), float).reshape(shape)
+
+
+def _grouped(table: Floats, group: Ints, groups: int, weight: Floats) -> Floats:
+    members = csc_array((weight, group, np.arange(len(group) + 1)), shape=(groups, len(group)))
+    return np.asarray(members @ table)

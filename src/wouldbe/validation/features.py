@@ -1,0 +1,94 @@
+"""Features against the action: given right propensities, they can tell nothing more of it."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wouldbe.arrays import Ints
+from wouldbe.validation.audit import MOST_ACTIONS, Audit
+from wouldbe.validation.causes import likely_cause
+from wouldbe.validation.counts import Counts, Draws, statistic
+from wouldbe.validation.judge import Finding
+from wouldbe.validation.repeats import scrambled
+from wouldbe.wording import number, percent
+
+MOST_LEVELS, COARSE, FINE = 16, 3, 32  # groups of one feature
+GIVES_AWAY = 1.5  # times as many right guesses as the propensities allow
+DROP_IT = "If it was recorded after the decision, remove it from `columns.features`."
+
+
+class Groups(NamedTuple):
+    index: Ints
+    names: list[str]  # each completes "where 'x' is …"
+
+
+def groups_of(column: pd.Series, ranges: int) -> Groups:
+    """Its commonest values, or so many ranges of equal size. Gaps come last."""
+    codes, values = pd.factorize(column)
+    if len(values) > MOST_LEVELS and pd.api.types.is_numeric_dtype(column):
+        numbers = column.to_numpy()
+        known = np.sort(numbers[codes >= 0])
+        edges = np.unique(known[np.arange(1, ranges) * len(known) // ranges])
+        index, tops = np.searchsorted(edges, numbers), [number(edge) for edge in edges]
+        between = [f"from {low} to {high}" for low, high in pairwise(tops)]
+        names = [f"at most {tops[0]}", *between, f"above {tops[-1]}"]
+    else:
+        commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+        index = np.append(np.minimum(np.argsort(commonest), MOST_LEVELS), 0)[codes]
+        shown = [values[code] for code in commonest[:MOST_LEVELS]]
+        names = [f"'{each}'" if isinstance(each, str) else f"{each:g}" for each in shown]
+        names.append("a rarer value")
+    return Groups(np.where(codes < 0, len(names), index), [*names, "missing"])
+
+
+def giveaways(sample: Draws) -> Iterator[Finding]:
+    """Guesses the action from each feature alone, learning on half the rows to guess the rest."""
+    learns = scrambled(sample.rows.place) >> 63 == 0
+    features = sample.rows.features
+    for name, column in features.items():
+        right = _guess(column, sample, learns) == sample.rows.action
+        counts = sample.matches(right * 1.0, ~learns)
+        evidence = counts.evidence(sample.weight.max()) - np.log10(features.shape[1])
+        fault = fine = "No feature gives away the action."
+        if strength := statistic(float(evidence)) * (
+            counts.observed > GIVES_AWAY * counts.expected
+        ):
+            fault = (
+                f"The feature '{name}' gives away the action: it alone guesses "
+                f"{percent(np.average(right[~learns], weights=sample.weight[~learns]))} of them, "
+                f"{number(counts.observed / counts.expected)} times what the logged propensities "
+                f"allow. {DROP_IT} If the logger acted on it, the propensities are wrong. "
+                f"{likely_cause(sample)}"
+            )
+        yield Finding("leak_action", strength, fault, fine)
+
+
+def imbalances(audit: Audit) -> Iterator[tuple[str, float, str]]:
+    """For each feature, the evidence of the worst gap in any of its ranges, and that in words."""
+    sample, features = audit.sample, audit.sample.rows.features
+    for name, column in features.items() if sample.actions <= MOST_ACTIONS else ():
+        index, names = groups_of(column, COARSE)
+        counts: Counts = sample.by_action(index, len(names))
+        evidence = counts.evidence(sample.weight.max(), deficit=audit.has_table)
+        group, action = np.unravel_index(evidence.argmax(), evidence.shape)
+        strongest = evidence.max() - np.log10(features.shape[1])
+        gap = audit.action_gap(int(action), counts[group, action]) if statistic(strongest) else ""
+        yield name, strongest, f"Where '{name}' is {names[group]}, {gap}."
+
+
+def _guess(column: pd.Series, sample: Draws, learns: Ints) -> Ints:
+    """The commonest action among the learning rows with the same value, or in the same range."""
+    level, values = pd.factorize(column, use_na_sentinel=False)
+    if 2 * len(values) > len(column):
+        level = groups_of(column, FINE).index
+    pairs, sizes = np.unique(
+        (level * sample.actions + sample.rows.action)[learns], return_counts=True
+    )
+    levels, actions = np.divmod(pairs[np.argsort(-sizes, kind="stable")], sample.actions)
+    seen, commonest = np.unique(levels, return_index=True)
+    guess = np.full(level.max() + 1, -1)
+    guess[seen] = actions[commonest]
+    return guess[level]

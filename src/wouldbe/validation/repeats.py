@@ -1,0 +1,45 @@
+"""An action drawn once for a user and repeated on their rows is one draw, not many."""
+
+import numpy as np
+
+from wouldbe.arrays import Bools, Ints
+from wouldbe.chunk import Chunk
+
+BEYOND_CHANCE = 2  # standard errors; a false alarm costs the audit only some rows
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def repeats_actions(sample: Chunk) -> bool:
+    """Whether a cluster's next row keeps its action more often than fresh draws would.
+
+    The steps of an episode or slate must be fresh draws, since their weights multiply.
+    """
+    if sample.cluster is None or sample.unit is not None or sample.propensity is None:
+        return False
+    order, is_first = _in_turn(sample)
+    later, earlier = order[~is_first], order[np.flatnonzero(~is_first) - 1]
+    kept, p = sample.action[later] == sample.action[earlier], sample.propensity[later]
+    # Under fresh draws 1{kept} / p has mean at most one; so has it with p raised to 0.05.
+    gaps = kept / np.maximum(p, 0.05) - 1
+    return bool(gaps.sum() > BEYOND_CHANCE * np.sqrt(np.sum(gaps**2)) or kept.all())
+
+
+def first_rows(chunk: Chunk) -> Ints:
+    """One row of each cluster: the earliest, since the action may decide who comes back."""
+    if chunk.cluster is None:
+        return np.arange(len(chunk))
+    order, is_first = _in_turn(chunk)
+    return order[is_first]
+
+
+def scrambled(place: Ints) -> Ints:
+    """An order of rows that owes nothing to how the log was sorted."""
+    mixed = place.astype(np.uint64) * GOLDEN
+    return (mixed ^ (mixed >> np.uint64(29))) * GOLDEN
+
+
+def _in_turn(chunk: Chunk) -> tuple[Ints, Bools]:
+    assert chunk.cluster is not None
+    times = [] if chunk.time is None else [chunk.time]
+    order = np.lexsort([scrambled(chunk.place), *times, chunk.cluster])
+    return order, np.diff(chunk.cluster, prepend=-1) != 0

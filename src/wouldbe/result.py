@@ -76,6 +76,7 @@ class Diagnostics(BaseModel):
     matched_share: Number = None  # null for a stochastic policy
     effective_events: Number = None  # null unless the primary metric is mostly one value
     confounding_to_overturn: Number = None  # an odds ratio; with estimated propensities
+    bandwidth: Number = None  # of the kernel, for a continuous action
     top_weight_at: str | None = None
 
 

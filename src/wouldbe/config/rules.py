@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from wouldbe.config.kind_rules import kind_problems
 from wouldbe.config.problems import Place, Problem, quoted, suggestion
 from wouldbe.config.schema import LOGGER, Config, Policy
 
@@ -33,7 +34,6 @@ COMPANIONS = {
     "truncated": "episode",
     "slate": "position",
     "position": "slate",
-    "marginal_propensity": "slate",
 }
 PATTERNS = ("logging_probs", "predictions", "truth", "eligible")
 PROPENSITIES = ("propensity", "logging_probs", "density", "marginal_propensity")
@@ -43,7 +43,7 @@ Problems = Iterator[Problem]
 
 def broken_rules(config: Config) -> list[Problem]:
     of_columns = (_propensities, _kind, _sources, _patterns, _leaks)
-    of_question = (_lists, _labels, _bounds, _estimators, _candidates)
+    of_question = (_lists, _labels, _bounds, _estimators, _candidates, kind_problems)
     problems = [problem for rule in (*of_columns, *of_question) for problem in rule(config)]
     for name, policy in config.policies.items():
         problems += (

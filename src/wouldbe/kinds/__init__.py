@@ -2,6 +2,9 @@
 
 from wouldbe.kinds.bandit import Bandit
 from wouldbe.kinds.base import Kind
+from wouldbe.kinds.catalogue import Catalogue
+from wouldbe.kinds.continuous import Continuous
+from wouldbe.kinds.sparse import MANY_ACTIONS, Sparse
 from wouldbe.logs import Log
 from wouldbe.support import Support
 
@@ -13,4 +16,7 @@ def kind_for(log: Log, support: Support) -> Kind:
 
 
 def _class_for(log: Log) -> type[Kind]:
-    return {"bandit": Bandit}[log.config.kind]
+    has_many = len(log.actions) > MANY_ACTIONS
+    if log.config.kind == "bandit" and (has_many or log.config.catalogue):
+        return Sparse if has_many and Sparse.suits(log) else Catalogue
+    return {"bandit": Bandit, "continuous": Continuous}[log.config.kind]

@@ -37,11 +37,11 @@ def tally(database: Database, view: str, sql: str, what: str, name: str) -> Tall
 
 
 def find_actions(config: Config, counts: Tally, offered: Iterable[str | None]) -> list[str]:
-    """`offered` are those that a long logging distribution names."""
+    """`offered` are those that a catalogue or a long logging distribution names."""
     if config.actions is not None:
         return list(config.actions)
     column, rows = config.columns.action, sum(counts.values())
-    if rows >= 100 and len(counts) > 0.95 * rows:
+    if not offered and rows >= 100 and len(counts) > 0.95 * rows:
         raise DataError.of(
             "limits",
             f"{column!r} holds {len(counts):,} different actions in {rows:,} rows, as an id would. "

@@ -15,12 +15,13 @@ from wouldbe.chunk import Chunk
 from wouldbe.config import Config
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs.actions import check_limits
+from wouldbe.logs.catalogue import read_catalogue
 from wouldbe.logs.chunking import in_pieces, to_chunk
 from wouldbe.logs.clusters import FEWEST_CLUSTERS, PRIME
 from wouldbe.logs.database import Database, first_line
 from wouldbe.logs.labels import Vocabulary
 from wouldbe.logs.mapping import Mapping
-from wouldbe.logs.parts import LOGS, REWARDS, Inputs, side_sources
+from wouldbe.logs.parts import CATALOGUE, LOGS, REWARDS, Inputs, side_sources
 from wouldbe.logs.relation import Relation
 from wouldbe.logs.rewards import Events
 from wouldbe.logs.selection import apply_window, drop_repeats, time_span
@@ -88,9 +89,8 @@ class Log:
         """Where a label stands in `actions`, allowing for 1.0, padding and case."""
         return self._vocabulary.index(label)
 
-    def side_table(self, key: str) -> pd.DataFrame:
-        """A small source, whole, by its key in the config."""
-        return self._sides[key].to_frame()
+    def catalogue(self) -> pd.DataFrame:
+        return read_catalogue(self._sides[CATALOGUE], self.config, self.actions)
 
     def validate(self) -> list[Check]:
         if not self.checks:

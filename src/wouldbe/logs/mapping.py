@@ -11,7 +11,7 @@ from wouldbe.logs.actions import Tally, count_actions, find_actions, tally
 from wouldbe.logs.clusters import PRIME, hash_coefficients, undeclared_cluster
 from wouldbe.logs.database import identifier
 from wouldbe.logs.labels import Labels, fold
-from wouldbe.logs.parts import LOGGING_FILE, policy_file
+from wouldbe.logs.parts import CATALOGUE, LOGGING_FILE, policy_file
 from wouldbe.logs.relation import Expression, Relation
 from wouldbe.logs.tables import ACTION, LongTable, Table, WideTable, bind_cell
 
@@ -114,7 +114,8 @@ class Mapping:
             return
         label = self.origins["action"].value.label
         counts = tally(log.database, log.view, label, "actions", text)
-        offered = self._long_actions(LOGGING_FILE)[1] if LOGGING_FILE in self._sides else {}
+        sides = [side for side in (LOGGING_FILE, CATALOGUE) if side in self._sides]
+        offered = [action for side in sides for action in self._long_actions(side)[1]]
         self.actions = find_actions(self.config, counts, offered)
         self.labels["action"] = labels = Labels.of(counts, self.actions)
         self.action_counts = count_actions(self.actions, labels, counts)
@@ -184,7 +185,7 @@ class Mapping:
 
     def _long_actions(self, side: str) -> tuple[str, Tally]:
         relation, text = self._sides[side], self.config.columns.action
-        label = relation.bind(text, f"{side} (its action, in long form)").label
+        label = relation.bind(text, f"{side} (its action)").label
         return label, tally(relation.database, relation.view, label, "actions", text)
 
     def _choose_cluster(self) -> bool:

@@ -17,6 +17,7 @@ from wouldbe.logs.database import Database, literal
 
 EMPTY = '"NULL"'  # DuckDB's type for a column that holds no value
 LOGS, REWARDS, LOGGING_FILE = "logs", "rewards.source", "logging_file"
+CATALOGUE = "catalogue.source"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ def side_sources(config: Config) -> dict[str, Source]:
     sources = {
         REWARDS: config.rewards and config.rewards.source,
         LOGGING_FILE: config.logging_file,
+        CATALOGUE: config.catalogue and config.catalogue.source,
         **{policy_file(name): policy.file for name, policy in config.policies.items()},
     }
     return {key: source for key, source in sources.items() if source}

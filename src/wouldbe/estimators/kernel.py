@@ -1,0 +1,87 @@
+"""Kernel weights, which let the one-step estimators judge a continuous action.
+
+No row holds the very number t that a policy would choose, so rows whose action a lies within h
+of it stand in (Kallus and Zhou, 2018):
+
+    w = K((a − t) / h) / (h μ(a | x))        K(u) = ¾ (1 − u²) on [−1, 1]
+
+Where the logger's range cuts the window short, K is rescaled to integrate to one over the rest.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wouldbe.arrays import Floats
+from wouldbe.estimators import bandit
+from wouldbe.estimators.scores import Scores
+from wouldbe.inference.terms import Ratio, Terms
+
+APART = 2.5  # standard errors, for two bandwidths to disagree
+
+
+class Window(NamedTuple):
+    """Each measured from the policy's action."""
+
+    logged: Floats
+    low: Floats  # the ends of the logger's range
+    high: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelScores(Scores):
+    sharp_weight: Floats  # w of a local parabola, which slope and curvature do not bias
+
+    def smoothing_bias(self) -> Terms:
+        """DR's, from what the reward model missed (Calonico, Cattaneo and Titiunik, 2014)."""
+        return [Ratio((self.weight - self.sharp_weight) * self.residual)]
+
+
+def kernel_weights(window: Window, density: Floats, bandwidth: float) -> tuple[Floats, Floats]:
+    """w, and the sharp w: both integrate to one, and the second also removes u and u²."""
+    weight, sharp = np.zeros((2, len(density)))
+    near = np.flatnonzero(np.abs(window.logged) < bandwidth)
+    u, low, high = (np.clip(each[near] / bandwidth, -1, 1) for each in window)
+    spans = np.cumprod([high] * 7, axis=0) - np.cumprod([low] * 7, axis=0)
+    spans /= np.arange(1, 8)[:, None]
+    m0, m1, m2, m3, m4 = 0.75 * (spans[:5] - spans[2:])  # ∫ uᵏ K over the window
+    c0, c1, c2 = m2 * m4 - m3**2, m2 * m3 - m1 * m4, m1 * m3 - m2**2
+    plain = 0.75 * (1 - u**2) / (bandwidth * density[near])
+    weight[near] = plain / m0
+    sharp[near] = plain * (c0 + c1 * u + c2 * u**2) / (m0 * c0 + m1 * c1 + m2 * c2)
+    return weight, sharp
+
+
+def reference_bandwidth(mean_density: float, rows: float) -> float:
+    """Silverman's 2.34 σ n^(−1/5), where σ is the logger's spread given the context.
+
+    A normal logger's density averages 1 / (2 √π σ), so σ needs no model.
+    """
+    return float(2.34 / (2 * np.sqrt(np.pi) * mean_density) * rows**-0.2)
+
+
+def widest_steady(corrections: Floats) -> int:
+    """Lepski's rule (Su, Srinath and Krishnamurthy, 2020), on bandwidths by rows, widest first.
+
+    Picks the first whose mean agrees with that of every narrower one.
+    """
+    for index, wide in enumerate(corrections):
+        gaps = corrections[index + 1 :] - wide
+        if np.all(np.abs(gaps.mean(axis=1)) <= APART * gaps.std(axis=1) / np.sqrt(len(wide))):
+            break
+    return index
+
+
+_NOTES = {
+    "ips": "Rewards near the policy's action, reweighted by kernel and density: noisy, and "
+    "smoothed over the kernel's width.",
+    "snips": "Kernel IPS over the mean weight: steadier, and smoothed as much.",
+    "dr": "The reward model at the policy's action, corrected by its errors nearby. The interval "
+    "allows for the smoothing.",
+}
+ESTIMATORS = {
+    name: replace(estimator, note=_NOTES.get(name, estimator.note))
+    for name, estimator in bandit.ESTIMATORS.items()
+    if name in ("dm", "ips", "clipped_ips", "snips", "dr", "clipped_dr", "sndr")
+}

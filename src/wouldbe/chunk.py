@@ -51,6 +51,12 @@ class Chunk:
             return np.zeros(len(self), np.int64)
         return self.time.astype("datetime64[D]").astype(np.int64)
 
+    def first_drawn(self, rows: int) -> "Chunk":
+        """A sample of about so many rows, in whole clusters."""
+        if len(self) <= rows:
+            return self
+        return self.take(np.flatnonzero(self.draw <= np.partition(self.draw, rows)[rows]))
+
     def take(self, rows: Ints) -> "Chunk":
         """Some whole clusters, in the same order."""
         taken = {each.name: _take(getattr(self, each.name), rows) for each in fields(self)}

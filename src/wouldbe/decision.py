@@ -1,7 +1,7 @@
 """Verdicts. Support comes first, then the amount of evidence, and only then the gain."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,24 +15,31 @@ from wouldbe.wording import count, listing, number, percent
 Guardrail = Literal["held", "broken", "unclear"]
 
 
+class _Bar(NamedTuple):
+    tail: float  # the chance of error that one bound may spend
+    allowance: str  # the same, as the end of a sentence
+
+
 def decide(evidence: Evidence) -> Result:
     config, look = evidence.config, evidence.result.look
     candidates = sum(not each.is_baseline for each in evidence.policies.values())
     tail = verdict_tail(config.decision.confidence, candidates, look)
-    policies = {name: _judge(config, each, tail) for name, each in evidence.policies.items()}
+    tried = [count(n, noun) for n, noun in ((candidates, "candidate"), (look, "look")) if n > 1]
+    bar = _Bar(tail, f", allowing for {listing(tried)}" if tried else "")
+    policies = {name: _judge(config, each, bar) for name, each in evidence.policies.items()}
     recommendation = recommend(evidence, policies)
     return evidence.result.model_copy(
         update={"policies": policies, "recommendation": recommendation}
     )
 
 
-def _judge(config: Config, policy: PolicyEvidence, tail: float) -> PolicyResult:
+def _judge(config: Config, policy: PolicyEvidence, bar: _Bar) -> PolicyResult:
     guardrails = {
-        name: _guardrail(_improvement(config, policy, name, tail), metric.guardrail)
+        name: _guardrail(_improvement(config, policy, name, bar.tail), metric.guardrail)
         for name, metric in config.metrics.items()
         if metric.guardrail is not None and not policy.is_baseline
     }
-    verdict, reasons = _verdict(config, policy, guardrails, tail)
+    verdict, reasons = _verdict(config, policy, guardrails, bar)
     plan = policy.trial.plan(config.decision) if verdict == "pilot" else None
     if harmed := [f"{s.column} = {s.value}" for s in policy.segments if s.harmed]:
         message = f"It does harm where {listing(harmed)}."
@@ -55,7 +62,7 @@ def _judge(config: Config, policy: PolicyEvidence, tail: float) -> PolicyResult:
 
 
 def _verdict(
-    config: Config, policy: PolicyEvidence, guardrails: dict[str, Guardrail], tail: float
+    config: Config, policy: PolicyEvidence, guardrails: dict[str, Guardrail], bar: _Bar
 ) -> tuple[Verdict, list[Reason]]:
     if policy.is_baseline:
         return "reject", [Reason(code="is_baseline", message="This is the baseline.")]
@@ -64,7 +71,7 @@ def _verdict(
         return "revise", list(policy.gaps)
     if policy.doubts:
         return "pilot", policy.doubts + [each for each in broken if each.code == "over_capacity"]
-    low, high = _improvement(config, policy, config.primary, tail)
+    low, high = _improvement(config, policy, config.primary, bar.tail)
     needed, metric = config.decision.min_gain, f"'{config.primary}'"
     if high < needed:
         shortfall = f"It worsens {metric} by at least {number(-high)}"
@@ -87,15 +94,13 @@ def _verdict(
     ]
     if low <= needed:
         message = (
-            f"Allowing for every candidate and look, the improvement in {metric} could be from "
-            f"{number(low)} to {number(high)}; a launch needs more than {number(needed)}."
+            f"The improvement in {metric} could be from {number(low)} to {number(high)}"
+            f"{bar.allowance}; a launch needs more than {number(needed)}."
         )
         open_questions.insert(0, Reason(code="inconclusive", message=message))
     if open_questions:
         return "pilot", open_questions
-    message = (
-        f"It improves {metric} by at least {number(low)}, allowing for every candidate and look."
-    )
+    message = f"It improves {metric} by at least {number(low)}{bar.allowance}."
     return "launch", [Reason(code="gain_shown", message=message)]
 
 
@@ -121,7 +126,9 @@ def _broken_limits(
         yield Reason(code="guardrail_broken", message=message)
     for action, limit in config.capacity.items():
         if (share := policy.shares[action]) > limit + 1e-9:
-            message = f"It takes '{action}' on {share:.1%} of decisions; the capacity is {limit:.1%}."
+            message = (
+                f"It takes '{action}' on {share:.1%} of decisions; the capacity is {limit:.1%}."
+            )
             yield Reason(code="over_capacity", message=message)
 
 
@@ -130,9 +137,9 @@ def _next_step(verdict: Verdict, code: str, plan: PilotPlan | None, unit: str) -
         days = f" (about {count(max(plan.days, 1), 'day')} of traffic)" if plan.days else ""
         return (
             f"Give it {percent(plan.share)} of traffic at random for {count(plan.decisions, unit)} "
-            f"in all{days}, log the propensities, and evaluate that log. If its gain is "
-            f"{number(plan.detectable_gain)} or more from the bar, this settles it "
-            f"{percent(plan.power)} of the time."
+            f"in all{days}, log the propensities, and evaluate that log. If it beats or "
+            f"misses the minimum gain by {number(plan.detectable_gain)} or more, that settles it "
+            f"at least {percent(plan.power)} of the time."
         )
     by_cause = {
         "is_baseline": "None: the others are measured against it.",

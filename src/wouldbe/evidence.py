@@ -179,5 +179,5 @@ def _data(study: Study) -> DataSummary:
         features=config.columns.features,
         action_counts=log.action_counts,
         propensities=config.propensities,
-        whole_distribution=tally.knows_design and config.propensities == "logged",
+        whole_distribution=study.knows_design(LOGGER) and config.propensities == "logged",
     )

@@ -10,13 +10,12 @@ from wouldbe.errors import ConfigError
 from wouldbe.kinds import kind_for
 from wouldbe.kinds.base import Kind
 from wouldbe.logs import Log
-from wouldbe.models.folds import MapFolds
+from wouldbe.models.folds import MapFolds, study_rows
 from wouldbe.scored import ScoredChunk
 from wouldbe.validation.survey import Validation
 
 # DR is unbiased whatever the model, so a cap on its training rows costs only a little width.
 TRAINING_ROWS, TRAINING_CELLS = 100_000, 16_000_000
-STUDY_ROWS, STUDY_CELLS = 20_000, 600_000  # for tuning and sensitivity analyses
 USUAL_SHARE = 0.7  # if one value fills this much of the primary metric, the others are events
 
 
@@ -42,7 +41,7 @@ def fit(log: Log, validation: Validation, map_folds: MapFolds = map) -> Fitted:
         min(TRAINING_ROWS, TRAINING_CELLS // kind.width if _has_tables(log) else log.rows)
     )
     kind.fit(training, map_folds)
-    sample = _first_drawn(training, min(STUDY_ROWS, max(STUDY_CELLS // kind.width, 1_000)))
+    sample = training.first_drawn(study_rows(kind.width))
     scored, _ = kind.score(sample)
     values, counts = np.unique(training.outcomes[config.primary], return_counts=True)
     usual = float(values[counts.argmax()]) if counts.max() >= USUAL_SHARE * len(training) else None
@@ -53,12 +52,6 @@ def _has_tables(log: Log) -> bool:
     columns, policies = log.config.columns, log.config.policies.values()
     tables = columns.logging_probs, columns.eligible, columns.predictions, columns.truth
     return any(tables) or any(policy.probs for policy in policies)
-
-
-def _first_drawn(chunk: Chunk, rows: int) -> Chunk:
-    if len(chunk) <= rows:
-        return chunk
-    return chunk.take(np.flatnonzero(chunk.draw <= np.partition(chunk.draw, rows)[rows]))
 
 
 def _thresholds(kind: Kind, sample: ScoredChunk) -> dict[tuple[str, str, str], float]:

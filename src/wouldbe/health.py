@@ -90,8 +90,8 @@ def _too_little(study: Study, policy: str, diagnostics: Diagnostics) -> Iterator
         yield Reason(code="dominant_weight", message=message)
     if (ess := tally.expected_ess) < LEAST_ESS:
         message = (
-            f"Its {count(tally.weights.units, unit)} are worth {number(ess)} once reweighted; "
-            f"a verdict needs {LEAST_ESS}."
+            f"The {count(tally.weights.units, unit)} count for as much as {number(ess)} of its own "
+            f"would, once reweighted; a verdict needs {LEAST_ESS}."
         )
         yield Reason(code="low_ess", message=message)
     elif (clusters := study.scored.clusters) < LEAST_CLUSTERS:
@@ -102,8 +102,8 @@ def _too_little(study: Study, policy: str, diagnostics: Diagnostics) -> Iterator
     if study.fitted.usual_value is not None and events < LEAST_EVENTS:
         message = (
             f"'{study.config.primary}' is mostly {number(study.fitted.usual_value)}, and "
-            f"the estimate rests on about {count(tally.effective_events, 'effective event')}; "
-            f"a verdict needs {LEAST_EVENTS}."
+            f"the estimate rests on about {number(tally.effective_events, digits=1)} effective "
+            f"events; a verdict needs {LEAST_EVENTS}."
         )
         yield Reason(code="few_events", message=message)
 

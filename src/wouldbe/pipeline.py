@@ -17,10 +17,7 @@ from wouldbe.result import Result
 from wouldbe.scoring import score
 from wouldbe.validation.survey import validate
 
-__all__ = [
-    *("Evidence", "Fitted", "Scored", "Validation"),
-    *("decide", "estimate", "evaluate", "fit", "score", "validate"),
-]
+__all__ = ["decide", "estimate", "evaluate", "fit", "score", "validate"]
 
 
 def evaluate(

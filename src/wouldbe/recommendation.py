@@ -6,7 +6,7 @@ from wouldbe.evidence import Evidence
 from wouldbe.inference.intervals import verdict_tail
 from wouldbe.inference.selection import optimism
 from wouldbe.result import Estimate, PolicyResult, Recommendation
-from wouldbe.wording import number
+from wouldbe.wording import listing, number
 
 
 def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommendation:
@@ -24,8 +24,7 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
     pilots = [name for name in promising if policies[name].verdict == "pilot"]
     contenders = launches or [n for n in pilots if not evidence.policies[n].doubts] or pilots
     if not contenders:
-        message = "Keep the baseline: the logs show no candidate to be better."
-        return Recommendation(policy=None, message=message)
+        return Recommendation(policy=None, message=_why_none(policies, promising))
 
     differences = {
         frozenset((c.policy, c.against)): c.difference for c in evidence.result.comparisons
@@ -38,13 +37,25 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
     gain = _allowing_for_selection(evidence, improvement, differences, chosen, best)
 
     stated = f"{number(gain.estimate, signed=True)} in '{config.primary}'"
-    stated += ", allowing for its being picked from several" if len(improvement) > 1 else ""
+    stated += (
+        f", allowing for picking the best of {len(improvement)}"
+        if improvement.keys() - {chosen}
+        else ""
+    )
     message = f"Launch '{chosen}' behind a hold-out. Expect about {stated}."
     if not launches:
         message = f"Keep the baseline and pilot '{chosen}': the logs cannot tell if it is better."
     if chosen != best:
         message += f" It is tied with '{best}' within noise, and the logs support it better."
     return Recommendation(policy=chosen, message=message, gain=gain)
+
+
+def _why_none(policies: dict[str, PolicyResult], promising: list[str]) -> str:
+    if names := listing(map(repr, promising)):
+        return f"Keep the baseline for now: revise {names}, which may be better."
+    if any(policy.verdict in ("pilot", "revise") for policy in policies.values()):
+        return "Keep the baseline: no candidate looks better, though the logs cannot rule all out."
+    return "Keep the baseline: the logs show that no candidate reaches the minimum gain."
 
 
 def _holds_zero(difference: Estimate | None) -> bool:

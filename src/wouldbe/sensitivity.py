@@ -111,7 +111,7 @@ class Sensitivity:
                 view = scored.within(self.kind.scope(name))
                 weights = view[name, self.primary].unit_weights(view.place, view.sampling_weight)
                 ess = WeightSummary.of(weights).ess
-                rows[name].append({"added_exploration": share, **_cells(gain), "ess": ess})
+                rows[name].append({"share_explored": share, **_cells(gain), "ess": ess})
         for name in names:
             self.found[name].tables["exploration"] = Table(
                 title="Making it more stochastic",
@@ -119,12 +119,12 @@ class Sensitivity:
                 f"usually gives up some gain for a larger effective sample.{self.basis}",
                 section="sensitivity",
                 rows=rows[name],
-                chart=Chart(kind="lines", x="added_exploration", y=["gain"]),
+                chart=Chart(kind="lines", x="share_explored", y=["gain"]),
             )
 
     def _propensities(self) -> None:
         kind, sample = self.kind, self.sample
-        if (model := kind.propensity_model) is None:
+        if (model := kind.propensity_model or kind.stand_in) is None:
             model, losses = kind.fit_propensities(sample, self.inputs)
         else:
             losses = kind.propensity_losses
@@ -228,7 +228,7 @@ class Sensitivity:
             choices[name] = replace(choices[LOGGER], logged=logger.propensity)
         predictions = {self.primary: self.q if q is None else q}
         # Without the table and the truth, nothing is computed that these analyses do not use.
-        sample, logger = replace(self.sample, truth=None), replace(logger, table=None)
+        sample, logger = replace(self.sample, truth=None), replace(logger, table=None, guess=None)
         return self.kind.score_with(sample, logger, choices, predictions)
 
     def _value(self, policy: str, estimator: str, judged_like: str) -> Quantity:

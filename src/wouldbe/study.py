@@ -20,7 +20,7 @@ from wouldbe.tallies import PolicyTally
 from wouldbe.wording import number, percent
 
 LEAST_ESS_WITHOUT_DESIGN = 20
-SUSPECT_DEFICIT, SHOWN_DEFICIT = 1.5, 3.5  # in standard errors of the mean weight
+SHOWN_DEFICIT = 3.5  # in standard errors of the mean weight
 
 
 class Study:
@@ -52,6 +52,10 @@ class Study:
         """The policy's mass that the weights do not account for, and that in standard errors."""
         mass = self[self.ask.accounted_mass(policy, self.kind.scope(policy))]
         return 1 - mass.value, (1 - mass.value) / max(mass.se, 1e-9)
+
+    def knows_design(self, policy: str) -> bool:
+        """Whether the weights that might have been drawn are known, and not modelled."""
+        return self.tally(policy).has_design and not self.kind.guesses_design
 
     def is_baseline(self, policy: str) -> bool:
         if policy == self.config.baseline:
@@ -136,7 +140,7 @@ class Study:
                     f"Bounds only: {percent(mass)} of '{policy}' lies where the logs never went."
                 )
                 uncertain = replace(uncertain, no_point=reason)
-            elif not tally.knows_design and tally.weights.ess < LEAST_ESS_WITHOUT_DESIGN:
+            elif not self.knows_design(policy) and tally.weights.ess < LEAST_ESS_WITHOUT_DESIGN:
                 reason = (
                     f"No interval can hold: the effective sample is {number(tally.weights.ess)}, "
                     "and without every action's probability the undrawn weights are unknown."
@@ -165,13 +169,14 @@ class Study:
         A suspect deficit may hide a residual of the usual size; a shown one may hide anything.
         """
         deficit, z = self.deficit(policy)
-        if self.config.columns.logging_probs and self.tally(policy).knows_design:
+        if self.config.columns.logging_probs and self.knows_design(policy):
             return uncertain
-        if not z > SUSPECT_DEFICIT or self.config.propensities == "estimated":
+        if not z > 1 or self.config.propensities == "estimated":
             return uncertain
         is_ratio = self.config.metrics[metric].per
         residual = self.tally(policy).value_noise[metric].residual_variance
-        hidden = deficit**2 * (self.outcome_variance(metric) if is_ratio else residual)
+        suspect = deficit * max(1 - (2 if self.tally(policy).has_design else 0.5) / z, 0)
+        hidden = suspect**2 * (self.outcome_variance(metric) if is_ratio else residual)
         uncertain = replace(uncertain, unseen_variance=uncertain.unseen_variance + hidden)
         if z < SHOWN_DEFICIT or is_ratio:
             return uncertain

@@ -25,12 +25,17 @@ class Logger:
     table: Floats | None
     closed: Bools | None  # rows by actions: those it could not take
     least: float  # a probability below one in the log's size is no rarer, as far as it can tell
+    guess: Floats | None = None  # a model of the table; it only ever widens intervals
+
+    @property
+    def design(self) -> Floats | None:
+        return self.guess if self.table is None else self.table
 
     @cached_property
     def inverse(self) -> Floats | None:
-        if self.table is None:
+        if self.design is None:
             return None
-        inverse = 1 / np.maximum(self.table, self.least)
+        inverse = 1 / np.maximum(self.design, self.least)
         return inverse if self.closed is None else inverse * ~self.closed
 
     def unsupported(self, choice: Choice) -> Floats | None:

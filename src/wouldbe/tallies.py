@@ -32,7 +32,7 @@ class PolicyTally:
         return PolicyTally(**merge(vars(self), vars(other)))
 
     @property
-    def knows_design(self) -> bool:
+    def has_design(self) -> bool:
         return not self.rows_without_design
 
     @property

@@ -10,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from wouldbe.config.base import Section, Text
 from wouldbe.config.catalogue import CatalogueSettings
 from wouldbe.config.operations import OperationSettings
-from wouldbe.config.sources import SourceSettings
+from wouldbe.config.sources import Source, SourceSettings
 
 LOGGER = "logging"
 POLICY_FORMS = (
@@ -87,7 +87,7 @@ class Policy(Section):
     learn: Literal["greedy"] | None = None
     mlflow: str | None = None
     epsilon: Share = 0.0
-    file: str | None = None
+    file: Source | None = None
     """A file of the policy's own, joined by id, that holds its `column`, `probs` or `prob`."""
     marginal_prob: Text | None = None
     """For slates: its probability of the logged item at that position."""

@@ -109,6 +109,11 @@ class Kind:
         return {name: estimator for name, estimator in self.registry.items() if name in names}
 
     @property
+    def guesses_design(self) -> bool:
+        """Whether the scores' expected squares come from a model of the logger."""
+        return False
+
+    @property
     def policies(self) -> list[str]:
         return list(dict.fromkeys([LOGGER, *self.config.policies]))
 

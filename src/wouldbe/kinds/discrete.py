@@ -29,6 +29,7 @@ class Discrete(Kind):
     encoder: Encoder
     propensity_model: PropensityModel | None = None  # fitted when `propensities: estimated`
     propensity_losses: dict[str, float]
+    stand_in: PropensityModel | None = None  # for the table, where only one probability is logged
 
     def usage(self, chunk: Chunk) -> Usage:
         logger = self.logger(chunk)
@@ -41,7 +42,14 @@ class Discrete(Kind):
             return self.estimated_logger(self.propensity_model, chunk, inputs)
         propensity = np.full(len(chunk), np.nan) if chunk.propensity is None else chunk.propensity
         table, closed = self.support.table(chunk), self.support.closed(chunk)
-        return Logger(propensity, table, closed, 1 / self.rows)
+        guess = None
+        if self.stand_in is not None and inputs is not None:
+            guess = self.stand_in.predict(inputs.linear, self.fold(chunk), chunk.eligible)
+        return Logger(propensity, table, closed, 1 / self.rows, guess)
+
+    @property
+    def guesses_design(self) -> bool:
+        return self.stand_in is not None
 
     def estimated_logger(self, model: PropensityModel, chunk: Chunk, inputs: Inputs) -> Logger:
         table = model.predict(inputs.linear, self.fold(chunk), chunk.eligible)
@@ -70,8 +78,8 @@ class Discrete(Kind):
         """The fields of `Scores` that do not depend on the outcome."""
         choice, baseline = choices[policy], self.config.baseline
         is_logger = self.is_logger(policy)
-        table = logger.table if is_logger else choice.table
-        other = logger.table if self.is_logger(baseline) else choices[baseline].table
+        table = logger.design if is_logger else choice.table
+        other = logger.design if self.is_logger(baseline) else choices[baseline].table
 
         def expected_square(difference: Floats) -> Floats:
             assert logger.inverse is not None
@@ -81,7 +89,7 @@ class Discrete(Kind):
             "weight": choice.logged / logger.propensity,
             "unsupported": None if is_logger else logger.unsupported(choice),
         }
-        if logger.table is not None and table is not None:
+        if logger.design is not None and table is not None:
             weighed["expected_square"] = expected_square(table)
             if other is not None:
                 weighed["expected_square_of_gain"] = expected_square(table - other)

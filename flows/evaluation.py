@@ -55,7 +55,7 @@ def evaluation(
         try:
             _evaluate_or_refuse(run, settings, snapshot, parse_as_of(as_of))
         except BaseException as error:
-            run.end("failed", describe(error))
+            run.abandon("failed", describe(error))
             raise
         finally:
             track(run)
@@ -70,11 +70,12 @@ def _evaluate_or_refuse(
     run: Run, config: Config, snapshot: str | None, as_of: datetime | None
 ) -> None:
     past = run_to_repeat(read_records(run.home, config.name), snapshot) if snapshot else None
+    if past:
+        snapshot, as_of = past.snapshot, as_of or past.as_of
     try:
         with models_from(run.home, config):
             resolved = resolve_config(run, config, past.models if past else {})
-            snapshot = past.snapshot if past else snapshot
-            _evaluate(run, resolved, questions_of(config), snapshot, as_of or (past and past.as_of))
+            _evaluate(run, resolved, questions_of(config), snapshot, as_of)
     except DataError as error:
         report(run, Result(name=config.name, checks=error.checks), {})
 

@@ -20,7 +20,7 @@ from wouldbe.tasks.fit import fit_fold
 from wouldbe.tasks.score import score
 
 if TYPE_CHECKING:
-    from prefect_dask import DaskTaskRunner
+    from prefect_dask.task_runners import DaskTaskRunner
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def workers_for(config: Config, run: Run) -> Iterator[Workers]:
 
 def _task_runner(settings: DaskSettings, run: Run) -> "DaskTaskRunner":
     try:
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise ConfigError("`dask` needs wouldbe to be installed with its dask extra.") from None
     if settings.address:

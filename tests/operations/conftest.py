@@ -46,7 +46,7 @@ class Project:
         self.configure()
 
     def configure(self, **settings):
-        policies = {"rule": POLICIES["business_rule"], "uniform": {"uniform": True}}
+        policies = {"rule": POLICIES["call_heavy"], "uniform": {"uniform": True}}
         base = accounts_config() | {"name": "offers", "logs": "logs", "policies": policies}
         self.config.write_text(yaml.safe_dump(base | settings, sort_keys=False))
 

@@ -32,7 +32,7 @@ def statuses(document):
 
 def test_a_run_is_kept_tracked_and_summarised(project, prefect_client, eventually):
     (project.folder / "policies.py").write_text(CHATTY)
-    policies = {"rule": POLICIES["business_rule"], AWKWARD: {"python": "policies.py:choose"}}
+    policies = {"rule": POLICIES["call_heavy"], AWKWARD: {"python": "policies.py:choose"}}
     metrics = {"revenue": {"column": "reward"}, "net (€)": {"column": "reward - 1"}}
     project.configure(policies=policies, metrics=metrics)
 

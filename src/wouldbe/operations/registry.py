@@ -1,6 +1,7 @@
 """Policies in MLflow's model format: loading candidates, and saving learned ones."""
 
 import re
+import warnings
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +12,7 @@ from mlflow.exceptions import MlflowException
 
 from wouldbe.config import Config
 from wouldbe.errors import ConfigError
-from wouldbe.operations.store import describe
+from wouldbe.operations.store import describe, is_store_chosen
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +22,7 @@ _NEEDED_TO_PREDICT = ("cloudpickle", "numpy", "pandas", "scikit-learn")
 
 
 def load_model(uri: str) -> "Callable[[pd.DataFrame], Any]":
-    if uri.startswith(("models:", "runs:")) and not mlflow.is_tracking_uri_set():
+    if uri.startswith(("models:", "runs:")) and not is_store_chosen():
         raise ConfigError(f"Set MLFLOW_TRACKING_URI to the MLflow store that holds {uri}.")
     try:
         predict: Callable[[pd.DataFrame], Any] = mlflow.pyfunc.load_model(uri).predict
@@ -65,10 +66,12 @@ def save_policy(policy: Any, folder: Path) -> None:
     """As an MLflow model, which can be registered, served, or named as a candidate."""
     from mlflow.pyfunc.model import PythonModel
 
-    class Greedy(PythonModel):  # local, so that it is pickled by value along with the policy
-        def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
-            return policy.predict(model_input)
-
     # Listing them saves MLflow many seconds of finding out in a subprocess.
     requirements = [f"{package}=={version(package)}" for package in _NEEDED_TO_PREDICT]
-    mlflow.pyfunc.save_model(str(folder), python_model=Greedy(), pip_requirements=requirements)
+    with warnings.catch_warnings(action="ignore"):  # it asks for type hints, to read as a schema
+
+        class Greedy(PythonModel):  # local, so that it is pickled along with the policy
+            def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
+                return policy.predict(model_input)
+
+        mlflow.pyfunc.save_model(str(folder), python_model=Greedy(), pip_requirements=requirements)

@@ -62,9 +62,17 @@ class Run:
         write_whole(self.report, result.to_html())
         self.record.summary = Summary.of(result)
         failures = [check.message for check in result.checks if check.status == "fail"]
-        self.end("evaluated" if result.policies else "refused", "\n".join(failures) or None)
+        self._end("evaluated" if result.policies else "refused", "\n".join(failures) or None)
 
-    def end(self, status: Status, error: str | None) -> None:
+    def abandon(self, status: Status, error: str) -> None:
+        """Ends a run that has no result, so that no part of one is taken for the whole."""
+        self.record.summary = None
+        shutil.rmtree(self.folder / "policies", ignore_errors=True)
+        for name in ("validation.json", "result.json", "report.html"):
+            (self.folder / name).unlink(missing_ok=True)
+        self._end(status, error)
+
+    def _end(self, status: Status, error: str | None) -> None:
         self.record.status, self.record.error = status, error
         self.record.ended = datetime.now(UTC)
         shutil.rmtree(self.scratch, ignore_errors=True)  # first, as the disk may be full
@@ -104,11 +112,10 @@ def unfinished_runs(home: Path) -> Iterator[Run]:
             continue
         with held:
             run.record = _read(run.folder.with_suffix(".json"))  # it may have ended meanwhile
+            for draft in run.folder.glob(".*.draft"):
+                draft.unlink()
             if run.record.status == "running":
-                shutil.rmtree(run.folder / "policies", ignore_errors=True)
-                for draft in run.folder.glob(".*.draft"):
-                    draft.unlink()
-                run.end("killed", "The process was stopped before the run ended.")
+                run.abandon("killed", "The process was stopped before the run ended.")
             if not run.record.delivered:
                 yield run
 

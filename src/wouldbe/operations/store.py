@@ -71,7 +71,7 @@ def models_from(home: Path, config: Config) -> Iterator[None]:
     import mlflow
 
     connect(home)
-    if mlflow.is_tracking_uri_set():
+    if is_store_chosen():
         yield
         return
     mlflow.set_tracking_uri(tracking_uri(home))
@@ -79,6 +79,13 @@ def models_from(home: Path, config: Config) -> Iterator[None]:
         yield
     finally:
         mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
+
+
+def is_store_chosen() -> bool:
+    """Whether MLflow's global functions have been given a store."""
+    import mlflow
+
+    return bool(mlflow.is_tracking_uri_set())  # type: ignore[no-untyped-call]
 
 
 def run_link(address: str, record: Record) -> str:

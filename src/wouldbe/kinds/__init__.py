@@ -4,6 +4,7 @@ from wouldbe.kinds.bandit import Bandit
 from wouldbe.kinds.base import Kind
 from wouldbe.kinds.catalogue import Catalogue
 from wouldbe.kinds.continuous import Continuous
+from wouldbe.kinds.episodes import Episodes
 from wouldbe.kinds.sparse import MANY_ACTIONS, Sparse
 from wouldbe.logs import Log
 from wouldbe.support import Support
@@ -19,4 +20,4 @@ def _class_for(log: Log) -> type[Kind]:
     has_many = len(log.actions) > MANY_ACTIONS
     if log.config.kind == "bandit" and (has_many or log.config.catalogue):
         return Sparse if has_many and Sparse.suits(log) else Catalogue
-    return {"bandit": Bandit, "continuous": Continuous}[log.config.kind]
+    return {"bandit": Bandit, "continuous": Continuous, "episodes": Episodes}[log.config.kind]

@@ -1,0 +1,1 @@
+"""The models and diagnostics that only episodes need. `kinds.episodes` puts them together."""

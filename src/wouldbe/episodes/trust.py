@@ -1,0 +1,88 @@
+"""How much evidence the weights leave, and what that does to intervals and verdicts."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from wouldbe.episodes.sums import StepSums
+from wouldbe.health import BEYOND_NOISE, LEAST_ESS
+from wouldbe.inference.reducer import measure
+from wouldbe.inference.uncertain import Uncertain
+from wouldbe.result import Reason
+from wouldbe.study import LEAST_ESS_WITHOUT_DESIGN, SHOWN_DEFICIT
+from wouldbe.wording import number
+
+if TYPE_CHECKING:
+    from wouldbe.study import Study
+
+
+def step_sums(study: "Study", policy: str, estimator: str | None = None) -> StepSums:
+    """Of the weights that the estimator uses; by default, the headline."""
+    needs = study.kind.registry[estimator or study.kind.headline(policy)].needs
+    sums: StepSums = study.scored.usage.extra["marginal" if "markov" in needs else "paths"][policy]
+    return sums
+
+
+def path_ess(study: "Study", policy: str) -> float:
+    """What whole-episode weights leave: the less of what was drawn and what was to be expected."""
+    sums = step_sums(study, policy, "tis")
+    return min(sums.ess.min(), sums.foreseen_ess) if sums.episodes else 0.0
+
+
+def widen(
+    study: "Study", uncertain: Uncertain, policy: str, metric: str, estimator: str, fitted_on: float
+) -> Uncertain:
+    """Allows for the paths that were not drawn. `fitted_on` is the models' share of the log."""
+    sums = step_sums(study, policy, estimator)
+    if len(sums.ess) < 2:
+        return uncertain
+    if (ess := sums.ess.min()) < LEAST_ESS_WITHOUT_DESIGN:
+        reason = (
+            f"No interval can hold: by step {sums.ess.argmin()} the episodes of '{policy}' are "
+            f"worth {number(ess)} once reweighted, and where the others would lead is unknown."
+        )
+        return replace(uncertain, no_interval=uncertain.no_interval or reason)
+    if "markov" in study.kind.registry[estimator].needs:
+        # Its bias, the product of two models' errors, falls only with the rows that they saw.
+        unseen = uncertain.point.se**2 * (1 / fitted_on - 1)
+        return replace(uncertain, unseen_variance=uncertain.unseen_variance + unseen)
+    unseen = uncertain.point.se**2 * max(ess / max(sums.foreseen_ess, 1) - 1, 0)
+    deficit, z = study.deficit(policy)
+    if estimator == study.kind.headline(policy) and z > SHOWN_DEFICIT:
+        unseen += (2 * deficit) ** 2 * study.outcome_variance(metric)
+    return replace(uncertain, unseen_variance=uncertain.unseen_variance + unseen)
+
+
+def doubts(study: "Study", policy: str) -> Iterator[Reason]:
+    sums, is_marginal = step_sums(study, policy), study.kind.headline(policy) == "drl"
+    if len(sums.ess) < 2 or study.tally(policy).expected_ess < LEAST_ESS:
+        return  # one step, or the gate that every kind has is already shut
+    if (ess := sums.ess.min() if is_marginal else path_ess(study, policy)) < LEAST_ESS:
+        message = (
+            f"Over its steps the weights leave an effective sample of {number(ess)} episodes; "
+            f"a verdict needs {LEAST_ESS}."
+        )
+        yield Reason(code="low_ess", message=message)
+    if is_marginal:
+        yield from _not_markov(study, policy)
+
+
+def _not_markov(study: "Study", policy: str) -> Iterator[Reason]:
+    ask, scope = study.ask, study.kind.scope(policy)
+    tests = {
+        ask.of_scores("remembered", policy, outcome, scope): outcome
+        for outcome in study.config.outcomes
+    }
+    if path_ess(study, policy) >= LEAST_ESS:
+        for metric in study.config.metrics:
+            apart = ask.estimate("wdr", policy, metric) - ask.estimate("drl", policy, metric)
+            tests[apart] = metric
+    for test, shift in measure(study.scored.parts, tests).items():
+        if abs(shift.value) > BEYOND_NOISE * shift.se + 1e-9:
+            message = (
+                f"Weighting by earlier actions moves '{tests[test]}' by "
+                f"{number(shift.value, signed=True)}, which sampling noise does not explain: the "
+                "features do not seem to be the whole state. Add what they lack, or remove `markov`."
+            )
+            yield Reason(code="not_markov", message=message)
+            return

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from wouldbe.config import Config
 from wouldbe.inference.reducer import merge
 from wouldbe.logs import Log
 from wouldbe.validation.causes import likely_cause, lopsided
-from wouldbe.validation.counts import EDGES, SUSPECT, Counts, Draws, statistic
+from wouldbe.validation.counts import EDGES, LOW_BANDS, SUSPECT, Counts, Draws, statistic
 from wouldbe.validation.judge import Finding
 from wouldbe.validation.repeats import first_rows, repeats_actions
 from wouldbe.wording import count, listing, number, percent
@@ -92,27 +93,37 @@ class Audit:
             self.sums = merge(self.sums, {test.check: by_day})
 
     def findings(self) -> list[Finding]:
-        breaches = [self._breach(test) for test in self.tests]
-        worst = max(breaches, key=lambda breach: breach.evidence)
-        surplus = [label for breach in breaches for label in breach.surplus]
-        cause = likely_cause(self.sample, worst.days, surplus, self._lacks_exploration(breaches))
         findings = [
             Finding(
                 breach.test.check,
                 statistic(breach.evidence),
-                f"{breach.words} {cause}" if breach is worst else breach.words,
+                f"{breach.words} {self.cause}" if breach is self._worst else breach.words,
                 breach.test.fine,
             )
-            for breach in breaches
+            for breach in self._breaches
         ]
-        return findings if statistic(worst.evidence) else [*findings, *lopsided(self.sample)]
+        return findings if statistic(self._worst.evidence) else [*findings, *lopsided(self.sample)]
+
+    @property
+    def cause(self) -> str:
+        """The likely one, and its remedy, should the propensities be wrong."""
+        surplus = [label for breach in self._breaches for label in breach.surplus]
+        return likely_cause(self.sample, self._worst.days, surplus, self._lacks_exploration())
+
+    @cached_property
+    def _breaches(self) -> list[Breach]:
+        return [self._breach(test) for test in self.tests]
+
+    @property
+    def _worst(self) -> Breach:
+        return max(self._breaches, key=lambda breach: breach.evidence)
 
     def action_gap(self, action: int, cell: Counts) -> str:
         label = f"'{self.log.actions[action]}'"
         if self.has_table:
             return f"{label} was drawn {_against(cell)}"
         ratio = number(cell.observed / cell.expected)
-        return f"{label} was drawn {ratio} times as often as its propensities allow"
+        return f"{label} was drawn at least {ratio} times as often as its propensities allow"
 
     def _tests(self) -> Iterator[Test]:
         actions, has_table = len(self.log.actions), self.has_table
@@ -159,14 +170,10 @@ class Audit:
         surplus = [c for c in shown if is_over[c] and test.check == "audit_actions"]
         return Breach(test, evidence, words, bad_days, [self.log.actions[c] for c in surplus])
 
-    def _lacks_exploration(self, breaches: list[Breach]) -> bool:
+    def _lacks_exploration(self) -> bool:
         """Whether the favourites were drawn too often, and so the other actions too seldom."""
         if not self.has_table:
-            return any(
-                statistic(each.evidence)
-                for each in breaches
-                if each.test.tally is Draws.explorations
-            )
+            return any(b.words for b in self._breaches if b.test.check == "audit_exploration")
         rows = self.sample.rows
         assert rows.logging is not None
         top = rows.logging.max(axis=1, keepdims=True)
@@ -180,14 +187,15 @@ def _against(cell: Counts) -> str:
     return f"{observed} where the logged probabilities give {expected}"
 
 
-def _band_gap(band: int, cell: Counts) -> str:
-    low, high = percent(EDGES[band - 1] / 1000 if band else 0), percent(EDGES[band] / 1000)
-    return f"actions with a probability from {low} to {high} were drawn {_against(cell)}"
+def _band_gap(column: int, cell: Counts) -> str:
+    edge = EDGES[column % LOW_BANDS] / 1000
+    band = f"of at most {percent(edge)}" if column < LOW_BANDS else f"above {percent(1 - edge)}"
+    return f"actions with a probability {band} were drawn {_against(cell)}"
 
 
 def _inverse_gap(_: int, cell: Counts) -> str:
     ratio = number(float(cell.observed / cell.expected))
-    return f"1 / propensity averages {ratio} times the number of actions, and cannot exceed it"
+    return f"1 / propensity averages at least {ratio} times the number of actions, its limit"
 
 
 def _missing(band: int, cell: Counts) -> str:

@@ -15,10 +15,7 @@ REMEDY = "Log the probability with which the action served was drawn, at the tim
 
 
 def likely_cause(
-    sample: Draws,
-    days: Sequence[int] = (),
-    surplus: Sequence[str] = (),
-    lacks_exploration: bool = False,
+    sample: Draws, days: Sequence[int], surplus: Sequence[str], lacks_exploration: bool
 ) -> str:
     """`days` are those that the fault is confined to; `surplus`, the actions drawn too often."""
     rows = np.isin(sample.rows.day, days) if days else np.ones(len(sample.propensity), bool)

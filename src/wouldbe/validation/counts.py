@@ -17,7 +17,7 @@ from wouldbe.chunk import Chunk
 SUSPECT, CERTAIN = 2, 20  # evidence: below the first it is chance, and above the second all one
 HARMLESS = 0.02  # a relative gap that rounding leaves, and that a large log would prove
 # Upper edges of the bands of probability, in thousandths. They mirror each other around a half.
-_LOW_EDGES = np.array([1, 2, 5, 10, 20, 50, 100, 200, 300])
+_LOW_EDGES = np.array([1, 2, 5, 10, 20, 50, 100, 150, 200, 250, 300, 400])
 EDGES = np.concatenate([_LOW_EDGES, [500], 1000 - _LOW_EDGES[::-1], [1000]])
 BANDS, LOW_BANDS = len(EDGES), len(_LOW_EDGES) + 1
 _BAND_OF = np.searchsorted(EDGES, np.arange(1001))
@@ -101,7 +101,7 @@ class Draws:
         return Counts(_cells(cell, drawn, shape), np.broadcast_to(expected, shape), squares)
 
     def by_band(self, group: Ints, groups: int) -> Counts:
-        """X = 1{a = k} − p_k, over the actions k whose p_k lies in each band."""
+        """X = 1{a = k} − p_k, over the actions k with p_k ≤ t, then those with p_k > 1 − t."""
         assert self.rows.logging is not None
         table, weight, shape = self.rows.logging, self.weight, (groups, BANDS)
         cell = _band(table) + (group * BANDS)[:, None]
@@ -109,7 +109,8 @@ class Draws:
         cell, mass = cell.ravel("F"), mass.ravel("F")
         squares = _cells(drawn, weight**2 * (1 - 2 * self.propensity), shape)
         squares += _cells(cell, mass**2, shape)
-        return Counts(_cells(drawn, weight, shape), _cells(cell, mass, shape), squares)
+        sums = np.array([_cells(drawn, weight, shape), _cells(cell, mass, shape), squares])
+        return Counts(*np.concatenate(_tails(sums), axis=-1))
 
     def inverses(self, group: Ints, groups: int) -> Counts:
         """X = 1 / p − K: summed over the actions, the same test as `by_action`."""
@@ -127,8 +128,7 @@ class Draws:
         band = _band(p)
         mass = self.weight * np.where(band < LOW_BANDS, 1, (1 - p) / p)
         cell, shape = group * BANDS + band, (groups, BANDS)
-        sums = np.array([_cells(cell, mass, shape), _cells(cell, mass**2, shape)])
-        low, high = (each[..., :LOW_BANDS].cumsum(axis=-1) for each in (sums, sums[..., ::-1]))
+        low, high = _tails(np.array([_cells(cell, mass, shape), _cells(cell, mass**2, shape)]))
         return Counts(low[0], high[0], low[1] + high[1])
 
     def matches(self, guess: Floats, counted: NDArray[Any]) -> Counts:
@@ -140,6 +140,12 @@ class Draws:
 
 def _band(probability: Floats) -> Ints:
     return _BAND_OF.take((probability * 1000 + 0.9999).astype(np.intp).T, mode="clip").T
+
+
+def _tails(by_band: Floats) -> tuple[Floats, Floats]:
+    """For each edge t up to a half, the sums over p ≤ t and over p > 1 − t."""
+    low, high = by_band[..., :LOW_BANDS], by_band[..., ::-1][..., :LOW_BANDS]
+    return low.cumsum(axis=-1), high.cumsum(axis=-1)
 
 
 def _cells(cell: Ints, values: Floats, shape: tuple[int, int]) -> Floats:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Ints
+from wouldbe.arrays import Bools, Floats, Ints
 from wouldbe.validation.audit import MOST_ACTIONS, Audit
-from wouldbe.validation.causes import likely_cause
 from wouldbe.validation.counts import Counts, Draws, statistic
 from wouldbe.validation.judge import Finding
 from wouldbe.validation.repeats import scrambled
@@ -26,28 +25,29 @@ class Groups(NamedTuple):
 
 
 def groups_of(column: pd.Series, ranges: int) -> Groups:
-    """Its commonest values, or so many ranges of equal size. Gaps come last."""
-    codes, values = pd.factorize(column)
-    if len(values) > MOST_LEVELS and pd.api.types.is_numeric_dtype(column):
-        numbers = column.to_numpy()
-        known = np.sort(numbers[codes >= 0])
+    """So many ranges of equal size, or else its commonest values. Gaps come last."""
+    known = _sorted_numbers(column)
+    if np.count_nonzero(np.diff(known)) >= MOST_LEVELS:
         edges = np.unique(known[np.arange(1, ranges) * len(known) // ranges])
-        index, tops = np.searchsorted(edges, numbers), [number(edge) for edge in edges]
+        numbers, tops = column.to_numpy(), [number(edge) for edge in edges]
+        index = np.sum(numbers > edges[:, None], axis=0, dtype=np.int8).astype(np.intp)
         between = [f"from {low} to {high}" for low, high in pairwise(tops)]
         names = [f"at most {tops[0]}", *between, f"above {tops[-1]}"]
     else:
-        commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+        codes, values = pd.factorize(column)
+        commonest = np.argsort(-np.bincount(codes + 1)[1:], kind="stable")
         index = np.append(np.minimum(np.argsort(commonest), MOST_LEVELS), 0)[codes]
         shown = [values[code] for code in commonest[:MOST_LEVELS]]
         names = [f"'{each}'" if isinstance(each, str) else f"{each:g}" for each in shown]
         names.append("a rarer value")
-    return Groups(np.where(codes < 0, len(names), index), [*names, "missing"])
+    index[column.isna().to_numpy()] = len(names)
+    return Groups(index, [*names, "missing"])
 
 
-def giveaways(sample: Draws) -> Iterator[Finding]:
+def giveaways(audit: Audit) -> Iterator[Finding]:
     """Guesses the action from each feature alone, learning on half the rows to guess the rest."""
+    sample, features = audit.sample, audit.sample.rows.features
     learns = scrambled(sample.rows.place) >> 63 == 0
-    features = sample.rows.features
     for name, column in features.items():
         right = _guess(column, sample, learns) == sample.rows.action
         counts = sample.matches(right * 1.0, ~learns)
@@ -61,7 +61,7 @@ def giveaways(sample: Draws) -> Iterator[Finding]:
                 f"{percent(np.average(right[~learns], weights=sample.weight[~learns]))} of them, "
                 f"{number(counts.observed / counts.expected)} times what the logged propensities "
                 f"allow. {DROP_IT} If the logger acted on it, the propensities are wrong. "
-                f"{likely_cause(sample)}"
+                f"{audit.cause}"
             )
         yield Finding("leak_action", strength, fault, fine)
 
@@ -79,14 +79,20 @@ def imbalances(audit: Audit) -> Iterator[tuple[str, float, str]]:
         yield name, strongest, f"Where '{name}' is {names[group]}, {gap}."
 
 
-def _guess(column: pd.Series, sample: Draws, learns: Ints) -> Ints:
+def _sorted_numbers(column: pd.Series) -> Floats:
+    numbers = column.to_numpy() if pd.api.types.is_numeric_dtype(column) else np.zeros(0)
+    return np.sort(numbers[np.isfinite(numbers)])
+
+
+def _guess(column: pd.Series, sample: Draws, learns: Bools) -> Ints:
     """The commonest action among the learning rows with the same value, or in the same range."""
-    level, values = pd.factorize(column, use_na_sentinel=False)
-    if 2 * len(values) > len(column):
+    if 2 * np.count_nonzero(np.diff(_sorted_numbers(column))) > len(column):
         level = groups_of(column, FINE).index
-    pairs, sizes = np.unique(
-        (level * sample.actions + sample.rows.action)[learns], return_counts=True
-    )
+    else:
+        level = pd.factorize(column)[0] + 2
+        level[np.bincount(level)[level] == 1] = 0  # values that never recur are one level
+    pairs = (level * sample.actions + sample.rows.action).compress(learns)
+    pairs, sizes = np.unique(pairs, return_counts=True)
     levels, actions = np.divmod(pairs[np.argsort(-sizes, kind="stable")], sample.actions)
     seen, commonest = np.unique(levels, return_index=True)
     guess = np.full(level.max() + 1, -1)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from wouldbe.chunk import Chunk
 from wouldbe.config import Config
 from wouldbe.validation.audit import Audit
-from wouldbe.validation.causes import likely_cause
 from wouldbe.validation.counts import statistic
 from wouldbe.validation.features import DROP_IT, giveaways, imbalances
 from wouldbe.validation.judge import Finding
@@ -21,7 +20,7 @@ def feature_findings(config: Config, sample: Chunk, audit: Audit | None) -> list
     likes = list(likenesses(config, sample)) if config.kind == "bandit" else []
     if audit is None:
         return list(_copies(likes))
-    findings = list(giveaways(audit.sample))
+    findings = list(giveaways(audit))
     if any(finding.statistic for finding in findings):
         return findings
     if gaps := list(imbalances(audit)):
@@ -31,9 +30,7 @@ def feature_findings(config: Config, sample: Chunk, audit: Audit | None) -> list
             fault = f"{_tracks(alike[0])}, and depends on the action. {words} {DROP_IT}"
             fault += " If not, the propensities are wrong."
             return [*findings, Finding("leak_outcome", statistic(evidence), fault)]
-        fault = (
-            f"{words} {DROP_IT} If not, the propensities are wrong. {likely_cause(audit.sample)}"
-        )
+        fault = f"{words} {DROP_IT} If not, the propensities are wrong. {audit.cause}"
         fine = "Within each feature's ranges, the actions bear out the propensities."
         findings.append(Finding("audit_features", statistic(evidence), fault, fine))
     return [*findings, *_copies(likes)]

@@ -42,16 +42,14 @@ def likenesses(config: Config, sample: Chunk) -> Iterator[Likeness]:
         if name == config.primary or metric.guardrail is not None
     }
     ranks = {name: each for name, each in ranks.items() if _varies(each)}
-    action = sample.action[rows]
+    action, bars = sample.action[rows], {name: _bar(each) for name, each in ranks.items()}
     for feature, column in sample.features.items() if ranks else ():
         is_number = pd.api.types.is_numeric_dtype(column)
-        order = np.argsort(
-            (column if is_number else column.cat.codes).to_numpy()[rows], stable=True
-        )
+        order = np.argsort((column if is_number else column.cat.codes).to_numpy()[rows])
         for metric, outcome in ranks.items():
             steps = np.diff(outcome[order])
             explained = 1 - np.mean(steps**2) / (2 * outcome.var())
-            is_copy = explained >= _bar(outcome) and not _action_matters(steps, action[order])
+            is_copy = explained >= bars[metric] and not _action_matters(steps, action[order])
             yield Likeness(feature, metric, explained, is_copy)
 
 

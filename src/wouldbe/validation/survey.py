@@ -126,8 +126,10 @@ def _trust(log: Log, survey: _Survey, sample: Chunk, audit: Audit | None) -> lis
     if any(check.status == "fail" for check in checks):
         return checks
     rules = list(hindsight(config, log.columns))
-    leaks = [*feature_findings(config, sample, audit), *rules, *cutoffs(config, survey.later_rows)]
-    if audit and config.kind != "slates" and not survey.bad_outputs:
+    features = feature_findings(config, sample, audit)
+    leaks = [*features, *rules, *cutoffs(config, survey.later_rows)]
+    is_doubted = any(c.blocks_launch for c in checks) or any(f.statistic for f in features)
+    if audit and config.kind != "slates" and not (is_doubted or survey.bad_outputs):
         named = {rule.policy for rule in rules if rule.statistic}
         leaks += [each for each in echoes(survey.kind, audit.sample) if each.policy not in named]
     return [*checks, *judge("leaks", leaks)]

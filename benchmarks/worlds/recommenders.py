@@ -5,7 +5,7 @@ policy's population gain over the logger.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -55,7 +55,14 @@ def _items(actions: int, categories: int) -> str:
     return str(path)
 
 
-def slate(seed: int, slates: int = 2000, above: float = 0.5, below: float = 0.0) -> World:
+def slate(
+    seed: int,
+    slates: int = 2000,
+    above: float = 0.5,
+    below: float = 0.0,
+    epsilon: float = 0.3,
+    **settings: str,
+) -> World:
     """Three of five items, drawn by Plackett-Luce. Attractive neighbours take an item's clicks."""
     rng, orders = np.random.default_rng(seed), np.array(list(permutations(range(5), 3)))
     quality = np.array([[0.7, 0.55, 0.4, 0.3, 0.2], [0.25, 0.3, 0.45, 0.7, 0.6]])[:, orders]
@@ -86,11 +93,11 @@ def slate(seed: int, slates: int = 2000, above: float = 0.5, below: float = 0.0)
     config = {
         "columns": columns | {"marginal_propensity": "p_slot", "features": ["audience"]},
         "metrics": {"clicks": {"column": "click"}},
-        "policies": {"candidate": {"column": "choice", "epsilon": 0.3}},
+        "policies": {"candidate": {"column": "choice", "epsilon": epsilon}},
     }
     values = clicks.sum(axis=2)
-    candidate = 0.7 * values[[0, 1], best].mean() + 0.3 * values.mean()
-    return log, config, candidate - (chance * values).sum(axis=1).mean()
+    candidate = (1 - epsilon) * values[[0, 1], best].mean() + epsilon * values.mean()
+    return log, config | settings, candidate - (chance * values).sum(axis=1).mean()
 
 
 def price(seed: int, rows: int = 3000) -> World:
@@ -140,6 +147,9 @@ def _continuous(action: str, feature: str, candidate: dict) -> dict:
 WORLDS: dict[str, Callable[[int], World]] = {
     "catalogue": catalogue,
     "slate": slate,
+    "slate, few matches": partial(slate, slates=1000, epsilon=0.0),
+    "slate, item by item": partial(slate, above=0.0, reward_depends_on="item"),
+    "slate, effects from below": partial(slate, below=0.5, reward_depends_on="slate"),
     "price": price,
     "price at the boundary": discount,
 }

@@ -5,6 +5,7 @@ from wouldbe.kinds.base import Kind
 from wouldbe.kinds.catalogue import Catalogue
 from wouldbe.kinds.continuous import Continuous
 from wouldbe.kinds.episodes import Episodes
+from wouldbe.kinds.slates import Slates
 from wouldbe.kinds.sparse import MANY_ACTIONS, Sparse
 from wouldbe.logs import Log
 from wouldbe.support import Support
@@ -20,4 +21,5 @@ def _class_for(log: Log) -> type[Kind]:
     has_many = len(log.actions) > MANY_ACTIONS
     if log.config.kind == "bandit" and (has_many or log.config.catalogue):
         return Sparse if has_many and Sparse.suits(log) else Catalogue
-    return {"bandit": Bandit, "continuous": Continuous, "episodes": Episodes}[log.config.kind]
+    kinds = {"bandit": Bandit, "continuous": Continuous, "episodes": Episodes, "slates": Slates}
+    return kinds[log.config.kind]

@@ -1,0 +1,142 @@
+"""Estimators for slates. A slate is an episode whose steps are its positions, so most are shared.
+
+At position k, ρ is the item's weight given those above, w = ρ_0 … ρ_k, and W is a slate's last w.
+v is the weight of that item at that position, whatever else the slate holds. G is the slate's
+total reward, E the mean over slates, and Ê_w the mean weighted by w.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wouldbe.arrays import Floats, Ints
+from wouldbe.estimators import episodes
+from wouldbe.estimators.episodes import LOG_HUGE, EpisodeScores
+from wouldbe.estimators.scores import Estimator, Scores
+from wouldbe.inference.floor import Noise
+from wouldbe.inference.steps import StepMeans, logarithm
+from wouldbe.inference.terms import Ratio, Terms
+from wouldbe.inference.weights import UnitWeights
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlateScores(EpisodeScores):
+    """For a headline that weights a reward by the items down to it. `marginal_weight` is v."""
+
+    below: Ints  # how many positions follow this one
+    centred: Floats  # r less its position's mean: the residual of a headline without a model
+
+    def slate_total(self, values: Floats) -> Floats:
+        """On every row, the sum over its slate."""
+        slate = np.cumsum(self.step == 0) - 1
+        return np.asarray(np.bincount(slate, values)[slate], float)
+
+    def weight_down_to(self, depth: int) -> Floats:
+        """On every row, its slate's w at that position, or at the last of a shorter slate."""
+        ahead = np.minimum(depth - self.step, self.below)
+        return np.exp(np.minimum(self.log_weight[np.arange(len(ahead)) + ahead], LOG_HUGE))
+
+    @property
+    def additive_weight(self) -> Floats:
+        """1 + Σ (v − 1), on every row."""
+        assert self.marginal_weight is not None
+        return 1 + self.slate_total(self.marginal_weight - 1)
+
+    def unsupported_exposure(self) -> Terms:
+        return self.per_unit(self._leaving * (1 + self.below))
+
+
+class WholeSlateScores(SlateScores):
+    """For a headline that weights every reward by the whole slate."""
+
+    def noise(self, baseline: Self | None = None) -> Noise:
+        other = 0 if baseline is None else baseline.weight_down_to(self.horizon)
+        return Noise(self.weight_down_to(self.horizon) - other, self.centred)
+
+    def unsupported_exposure(self) -> Terms:
+        return self.per_unit(self._leaving * (self.step + 1 + self.below))
+
+
+class ItemScores(SlateScores):
+    """For a headline that weights a reward by its own item alone. `weight` is v too."""
+
+    def unit_weights(self, place: Ints, sampling_weight: Floats | None) -> UnitWeights:
+        """The mean v of each slate."""
+        mean, last = self.slate_total(self.weight) / (self.step + 1), self.last
+        counted = None if sampling_weight is None else sampling_weight[last]
+        return UnitWeights(mean[last], place[self.step == 0], counted)
+
+    def noise(self, baseline: Self | None = None) -> Noise:
+        return Noise(self.weight - (0 if baseline is None else baseline.weight), self.centred)
+
+    def unsupported_share(self) -> Terms:
+        return [Ratio(self.or_zeros(self.unsupported))]
+
+    def unsupported_exposure(self) -> Terms:
+        return Scores.unsupported_share(self)
+
+    def unsupported_logged(self) -> Terms:
+        return Scores.unsupported_logged(self)
+
+    def accounted_mass(self) -> Terms:
+        return Scores.accounted_mass(self)
+
+
+def iips(s: SlateScores) -> Terms:
+    """E[Σ v r] (Li, Abbasi-Yadkori, Kveton, Muthukrishnan, Vinay and Wen, 2018)."""
+    assert s.marginal_weight is not None
+    return s.per_unit(s.marginal_weight * s.reward)
+
+
+def sniips(s: SlateScores) -> Terms:
+    """Σ Ê_v[r]."""
+    assert s.marginal_weight is not None
+    return [StepMeans(s.step, logarithm(s.marginal_weight), s.reward)]
+
+
+def pseudo_inverse(s: SlateScores) -> Terms:
+    """E[(1 + Σ (v − 1)) G], for a logger that fills each position independently (Swaminathan,
+    Krishnamurthy, Agarwal, Dudík, Langford, Jose and Zitouni, 2017)."""
+    return s.per_unit(s.additive_weight * s.reward)
+
+
+ESTIMATORS = {
+    # E[W G]
+    "sips": Estimator(
+        episodes.tis,
+        "The slate's reward times its whole weight: assumes nothing of users, and is very noisy.",
+        ("paths",),
+    ),
+    "snsips": Estimator(episodes.sntis, "sips over the mean weight: steadier.", ("paths",)),
+    # E[Σ w r] (McInerney, Brost, Chandar, Mehrotra and Carterette, 2020)
+    "rips": Estimator(
+        episodes.pdis,
+        "Each reward weighted by the items down to it. Biased if items below it matter.",
+        ("paths",),
+    ),
+    "snrips": Estimator(
+        episodes.snpdis, "rips over the mean weight at each position: steadier.", ("paths",)
+    ),
+    # E[V_0] + E[Σ w δ] (Kiyohara, Saito, Matsuhiro, Narita, Shimizu and Yamamoto, 2022)
+    "cascade_dr": Estimator(
+        episodes.dr,
+        "The reward model, corrected by its errors with the weights of rips. Unbiased whatever "
+        "the model, unless items below a reward matter.",
+        ("paths", "model"),
+    ),
+    "iips": Estimator(
+        iips,
+        "Each reward weighted by its own item and position. Biased if other items matter.",
+        ("marginals",),
+    ),
+    "sniips": Estimator(
+        sniips, "iips over the mean weight at each position: steadier.", ("marginals",)
+    ),
+    "pseudo_inverse": Estimator(
+        pseudo_inverse,
+        "The slate's reward times a sum of item weights. Biased unless each item adds its own "
+        "part to that reward.",
+        ("marginals", "independent positions"),
+    ),
+}

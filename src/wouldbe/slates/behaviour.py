@@ -1,0 +1,93 @@
+"""Tests of what the slate estimators assume about users.
+
+Each is a sum over rows of a contrast of weights times the reward model's error. The model knows
+only a row's own item, so under the assumption the sum has mean zero however wrong the model is.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wouldbe.arrays import Floats, Ints, at_action, row_dot
+from wouldbe.chunk import Chunk
+from wouldbe.estimators.slates import SlateScores
+from wouldbe.policies import Choice
+from wouldbe.slates.layout import positions_below
+from wouldbe.support import Logger
+
+LEAST_ESS = 50  # with less, weights that were not drawn would pass for a broken assumption
+
+
+class Claim(NamedTuple):
+    name: str
+    statement: str
+    estimators: tuple[str, ...]  # that are biased if it fails
+
+
+BY_ITEM = "iips", "sniips"
+NOT_BELOW = Claim(
+    "No effect from below",
+    "a position's reward does not depend on the items below it",
+    ("rips", "snrips", "cascade_dr", *BY_ITEM),
+)
+NOT_ABOVE = Claim(
+    "No effect from above", "a position's reward does not depend on the items above it", BY_ITEM
+)
+ADDITIVE = Claim(
+    "Additive slates", "each item adds its own part to the slate's reward", ("pseudo_inverse",)
+)
+MARGINALS = Claim(
+    "Right marginals",
+    "the probabilities of each item at its position are right",
+    (*BY_ITEM, "pseudo_inverse"),
+)
+CLAIMS = NOT_BELOW, NOT_ABOVE, ADDITIVE, MARGINALS
+
+
+def testable_depth(step: Ints, weight: Floats) -> int:
+    """The last position down to which the weights w leave enough of a sample; −1 if none."""
+    sums, squares = np.bincount(step, weight), np.bincount(step, weight**2)
+    return int(np.cumprod(sums**2 > LEAST_ESS * squares).sum()) - 1
+
+
+def biases(
+    s: SlateScores, error: Floats, depth: int, is_product: bool
+) -> Iterator[tuple[Claim, Floats]]:
+    """Row by row, what dropping each assumption would add to one policy's estimate."""
+    if depth < 1:
+        return
+    own, tested = s.weight_down_to(depth), error * (s.step <= depth)
+    so_far = np.exp(s.log_weight, where=s.step <= depth, out=np.zeros(len(error)))
+    yield NOT_BELOW, (own - so_far) * tested
+    if s.marginal_weight is not None:
+        yield NOT_ABOVE, (so_far - s.marginal_weight) * tested
+        yield MARGINALS, (s.marginal_weight - 1 + s.or_zeros(s.unsupported)) * (s.step <= depth)
+        if is_product and depth == s.horizon - 1:
+            yield ADDITIVE, (own - s.additive_weight) * error
+
+
+def lure_from_below(chunk: Chunk, logger: Logger, uniform: Choice, q: Floats) -> Floats:
+    """How much more appealing than usual the next item is, as if it had been drawn uniformly.
+
+    It needs no match with any policy, so it sees a stolen click where `biases` has too few rows.
+    """
+    assert uniform.table is not None
+    table = uniform.table if logger.closed is None else uniform.table * ~logger.closed
+    usual = row_dot(table, q) / np.maximum(table.sum(axis=1), 1e-300)
+    weight = at_action(table, chunk.action) / logger.propensity
+    lure = weight * (at_action(q, chunk.action) - usual)
+    return np.where(positions_below(chunk) > 0, np.roll(lure, -1), 0)
+
+
+def tally(chunk: Chunk, terms: Floats) -> Floats:
+    """The sum, and the sum of its clusters' squares."""
+    assert chunk.cluster is not None
+    sums = np.bincount(chunk.cluster, terms if chunk.weight is None else terms * chunk.weight)
+    return np.array([sums.sum(), sums @ sums])
+
+
+def standard_errors(sums: Floats) -> float:
+    """How far a tally lies from zero. Nothing, if it holds only rounding errors."""
+    total, squares = sums
+    return float(abs(total) / np.sqrt(squares)) if squares > 1e-18 else 0.0

@@ -21,10 +21,10 @@ create macro as_plain_number(x) as
               and (strlen(x) < 16 or contains(x, '.'))
          then try_cast(x as double) end;
 
--- Without currency signs and spaces; (5) is -5, and 5% is 5e-2.
+-- Without currency signs and spaces; (5) and 5- are -5, and 5% is 5e-2.
 create macro bare(x) as
     x.regexp_replace('[\p{Sc}\p{Zs}''’]', '', 'g').regexp_replace('^\((.*)\)$', '-\1')
-     .replace('−', '-').replace('%', 'e-2');
+     .regexp_replace('^(.*\d)-$', '-\1').replace('−', '-').replace('%', 'e-2');
 
 create macro as_point_number(x) as coalesce(
     as_plain_number(x),

@@ -5,10 +5,14 @@ import re
 import textwrap
 from pathlib import Path
 
+import pandas as pd
 import yaml
+from pydantic import ValidationError
 
 from wouldbe.config.guesses import Guesses, guess, words
+from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs import preview
+from wouldbe.logs.cells import DECIMAL_MARK
 
 SAMPLE_ROWS = 20_000
 WIDTH = 100
@@ -21,7 +25,7 @@ OPTIONAL = {"predictions": "use them only if they are out of fold"}
 
 def propose_config(logs: str, folder: Path, encoding: str = "utf-8") -> str:
     """For a config to be saved in `folder`. What cannot be guessed is left blank, as a TO DO."""
-    sample = preview(logs, encoding, rows=SAMPLE_ROWS)
+    sample, doubts = _sample(logs, encoding)
     found = guess(sample, whole=len(sample) < SAMPLE_ROWS)
     head = [
         f"# Proposed by `wouldbe init` from {len(sample):,} rows. Check each guess, above all the",
@@ -30,9 +34,23 @@ def propose_config(logs: str, folder: Path, encoding: str = "utf-8") -> str:
         _line(f"name: {_scalar(_name(logs))}", "the MLflow experiment"),
         f"logs: {_scalar(_from_folder(logs, folder))}",
         *([] if encoding == "utf-8" else [f"encoding: {_scalar(encoding)}"]),
+        *doubts,
     ]
     blocks = head, _columns(found), _left_out(found), _metrics(found), _policies(found)
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _sample(logs: str, encoding: str) -> tuple[pd.DataFrame, list[str]]:
+    """The first rows, and a line to fill in if they leave the decimal mark in doubt."""
+    try:
+        return preview(logs, SAMPLE_ROWS, encoding=encoding), []
+    except ValidationError:
+        raise ConfigError(f"{encoding!r} is no encoding, as utf-8 and cp1252 are.") from None
+    except DataError as error:
+        if any(check.name != DECIMAL_MARK for check in error.checks):
+            raise
+    doubt = _line("decimal:", 'TO DO: "." or ",", since 1.234 and 1,234 can be read either way')
+    return preview(logs, SAMPLE_ROWS, encoding=encoding, decimal="."), [doubt]
 
 
 def _name(logs: str) -> str:

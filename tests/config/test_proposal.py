@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +70,32 @@ def test_what_came_after_the_decision_is_no_feature(propose, log):
     assert (config.columns.id, config.columns.cluster) == (None, "user_id")
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Chosen Offer", "Offer Probability", "Order Value ($)"),
+        ("arm", "p_arm", "revenue_7d"),
+        ("treatment", "ps", "net_revenue"),
+    ],
+)
+def test_a_teams_own_names_are_recognised(propose, log, names):
+    config = propose(log.set_axis([*names, "age"], axis=1))
+    assert (config.columns.action, config.columns.propensity, config.primary) == names
+    assert config.columns.features == ["age"]
+
+
+def test_a_distribution_is_found_though_its_headers_respell_the_actions(propose, log):
+    log = log.drop(columns="propensity").replace({"yes": "Free shipping", "no": "No offer"})
+    config = propose(log.assign(prob_free_shipping=0.5, prob_no_offer=0.5))
+    assert config.columns.logging_probs == "prob_{action}"
+    assert wouldbe.evaluate(config.logs, config).rows == ROWS
+
+
+def test_a_doubtful_decimal_mark_is_left_to_the_user(tmp_path):
+    (path := tmp_path / "logs.csv").write_text("action;propensity;reward\na;1;1.250\n")
+    assert re.search(r"\ndecimal: +# TO DO", propose_config(str(path), tmp_path))
+
+
 def test_odd_names_stay_names(propose, log):
     odd = ["a: b #c", 'say "hi"', "null", "007", "<b>{x}</b>", "年齢", "it's", "*star"]
     config = propose(log.assign(**dict.fromkeys(odd, log.age)).rename(columns={"action": "Action"}))
@@ -124,3 +151,4 @@ def test_reference_logs_are_mapped(propose, file, action, metric, features):
     config = propose(DATA / file)
     assert (config.columns.action, config.primary) == (action, metric)
     assert len(config.columns.features) == features
+    assert not any(name.startswith(("true_", "q_")) for name in config.columns.features)

@@ -24,7 +24,7 @@ def metric(**keys):
 
 REFUSED = [
     ("columns.propensity", config({"propensity": None})),
-    ("columns.density", config({"density": "d"})),
+    ("columns.density", config({"density": "d"}, {"always": 1})),
     ("columns.episode", config({"episode": "e"})),
     ("columns.position", config({"position": "k"})),
     ("columns.slate", config(EPISODES | SLATES)),
@@ -50,7 +50,7 @@ REFUSED = [
     ("metrics.m.cost.y", config(actions=["x"], metrics=metric(cost={"y": 1}))),
     ("metrics.m.bounds", config(metrics=metric(bounds=[1, 0]))),
     ("estimators[1]", config(estimators=["dr", "wdr"])),
-    ("estimators[0]", config(CONTINUOUS, estimators=["matched"])),
+    ("estimators[0]", config(CONTINUOUS, {"always": 1}, estimators=["matched"])),
     ("thresholds.swich_dr", config(thresholds={"swich_dr": 5})),
     ("policies", config(policies={str(n): {"uniform": True} for n in range(201)})),
     ("policies.logging", config(policies={"logging": {"uniform": True}})),

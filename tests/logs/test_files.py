@@ -1,5 +1,6 @@
 import gzip
 import json
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -63,8 +64,24 @@ def test_types_come_from_the_whole_file(tmp_path):
 
 
 def test_written_numbers(tmp_path):
-    path = save(tmp_path, "a.csv", 'a,b\n"$1,234.50",x\n(3),x\n−2,x\n12.5%,x\nN/A,x\n')
-    np.testing.assert_array_equal(preview(path)["a"], [1234.5, -3, -2, 0.125, np.nan])
+    path = save(tmp_path, "a.csv", 'a,b\n"$1,234.50",x\n(3),x\n−2,x\n12.5%,x\nN/A,x\n7.5-,x\n')
+    np.testing.assert_array_equal(preview(path)["a"], [1234.5, -3, -2, 0.125, np.nan, -7.5])
+
+
+def test_accents_are_one_character_however_they_were_saved(tmp_path):
+    text = "région,action,propensity,reward\nréunion,café,0.5,1\nparis,thé,0.5,2\n"
+    path = save(tmp_path, "mac.csv", unicodedata.normalize("NFD", text))
+    policies = {"rule": {"sql": "if(région = 'réunion', 'thé', 'café')"}}
+    with open_log(path, make_config({"features": ["région"]}, policies=policies)) as log:
+        assert log.actions == ["café", "thé"]
+        assert list(next(log.chunks()).choices["rule"]) == ["thé", "café"]
+
+
+def test_a_word_among_numbers_is_named_when_sql_trips_on_it(tmp_path):
+    path = save(tmp_path, "a.csv", CSV.replace(f",{LOG.risk[4]},", ",#DIV/0!,"))
+    policies = {"rule": {"sql": "if(risk > 0.5, 'call', 'none')"}}
+    with pytest.raises(ConfigError, match=r"row 5 of a\.csv holds '#DIV/0!'"):
+        read(path, make_config(policies=policies))
 
 
 def test_an_ambiguous_number_needs_the_decimal_mark(tmp_path):
@@ -97,6 +114,7 @@ def test_an_encoding_is_named_and_never_guessed(tmp_path):
         ("cut.csv.gz", SAVED["packed.csv.gz"][:-30], "cut short"),
         ("cut.parquet", SAVED["log.parquet"][:-30], "cut short"),
         ("cut.jsonl", SAVED["log.jsonl"][:-30], "whole JSON object"),
+        ("note.jsonl", "// offers\n" + SAVED["log.jsonl"], "whole JSON object"),
         ("empty.csv", "", "no rows"),
         ("header.csv", CSV.partition("\n")[0], "no rows"),
         ("twice.csv", CSV.replace("plan", "Risk"), "two columns"),

@@ -10,20 +10,26 @@ import numpy as np
 import pandas as pd
 
 from wouldbe.arrays import Floats
+from wouldbe.logs.parts import column_key
 
 # Names are matched as lower_snake_case. In each tuple the likeliest comes first.
+CHOSEN = "((logged|chosen|selected|assigned|served|shown)_)?"
+OFFER = "treatment|variant|offer|item|product|article|ad|creative"
 ACTION = (
-    "(logged_|chosen_|selected_)?(action|arm)(_id|_name|_taken)?",
-    "(treatment|variant|intervention|decision|choice)(_name)?",
-    "(treatment|variant|offer|item|product|article|ad|creative)(_id)?(_shown|_sent)?",
+    f"{CHOSEN}(action|arm)(_id|_name|_taken)?",
+    f"{CHOSEN}(treatment|variant|intervention|decision|choice)(_name)?",
+    f"{CHOSEN}({OFFER})(_id)?(_shown|_sent)?",
 )
+OF_ACTION = f"logged|logging|behaviou?r|chosen|selection|assignment|action|arm|{OFFER}"
 PROPENSITY = (
-    "(logged_|logging_|action_)?(propensity(_score)?|p_?score)",
-    "((logged|logging|action|behaviou?r|chosen)_)?(prob|probability|p)(_logged|_action)?",
+    "(logged_|logging_|behaviou?r_|action_)?(propensity(_score)?|p_?score)",
+    f"(({OF_ACTION})_)?(prob|probability|p)(_({OF_ACTION}))?",
+    f"ps|({OF_ACTION})_propensity",
 )
 TIME = (
     "timestamp|ts|(decided|logged|created)_at|(event|decision)_(time|ts)",
     "date_?time|time|date|day",
+    "(event|decision|impression|sent|shown|served)_(at|date|time|timestamp)",
 )
 ID = ("(decision|event|impression|log|row)_?id", "id|uuid|request_id")
 PERSON = (
@@ -31,9 +37,12 @@ PERSON = (
 )
 GAINS = (
     "reward",
-    "revenue|profit|margin|sales|spend",
-    "conver(ted|sions?)|purchase[ds]?|click(ed|s)?|retained|renewed|opened|outcome|response|y",
+    "(net_|gross_)?(revenue|profit|margin|sales|spend|gmv|order_value)",
+    "conver(ted|sions?)|purchase[ds]?|click(ed|s)?|visit(ed)?|retained|renewed|opened",
+    "outcome|response|y",
 )
+# Only where no plainer name gains anything, since such a window may also lie in the past.
+WINDOWED_GAINS = (rf"({'|'.join(GAINS)})_\d+_?(h|d|days?|w)",)
 LOSSES = ("cost|loss|churn(ed)?|cancell?ed|unsubscribed|refund(ed|s)?",)
 LATER = "after|post|next|future|result|label|orders?|bought|accepted|duration|dwell|done|terminal"
 EARLIER = "prev|previous|prior|pre|past|before|last|lag|hist|history|historical|risk"
@@ -189,12 +198,12 @@ def _guess_families(sample: Sample, found: Guesses, actions: "pd.Series[str]") -
 
 def _families(names: list[str], actions: set[str]) -> dict[str, dict[str, str]]:
     """Each pattern's column for each action."""
-    by_label = {name.casefold(): name for name in names}
-    label = max(sorted(actions), key=len, default="")
+    by_key = {column_key(name): name for name in names}
+    label = column_key(max(sorted(actions), key=len, default=""))
     families = {}
     for name in names:
-        if label and name.casefold().endswith(label) and (stem := name[: -len(label)]):
-            members = {action: by_label.get(stem.casefold() + action, "") for action in actions}
+        if label and column_key(name).endswith(label) and (stem := name[: -len(label)]):
+            members = {action: by_key.get(column_key(stem + action), "") for action in actions}
             if len(members) > 1 and all(members.values()):
                 families[stem + "{action}"] = members
     return families
@@ -221,7 +230,9 @@ def _guess_choices(sample: Sample, found: Guesses, actions: "pd.Series[str]") ->
 
 
 def _guess_outcomes(sample: Sample, found: Guesses) -> None:
-    for goal, patterns in (("max", GAINS), ("min", LOSSES)):
+    for goal, patterns in (("max", GAINS), ("max", WINDOWED_GAINS), ("min", LOSSES)):
+        if patterns is WINDOWED_GAINS and found.outcomes:
+            continue
         for name in sample.named(f"(is_|has_|was_)?({pattern})" for pattern in patterns):
             is_flag = sample.labels(name).isin(["true", "false", "yes", "no"])
             if (sample.numbers[name].notna() | is_flag).all() or not found.outcomes:

@@ -7,13 +7,14 @@ from wouldbe.errors import DataError
 from wouldbe.logs.database import Database
 
 HEAD_ROWS = 500
+DECIMAL_MARK = "decimal_mark"  # the check that fails when a file leaves it in doubt
 POINT, COMMA = "as_point_number", "as_comma_number"
 MONTH_FIRST, DAY_FIRST = "as_month_first", "as_day_first"
 
 
 @dataclass
 class Readings:
-    """Of the table `cells`. A reading is a macro of sql/readings.sql; without one, text stays."""
+    """Of the table `cells`. A reading is a function of a cell, as in sql/readings.sql."""
 
     database: Database
     columns: list[str]
@@ -66,11 +67,12 @@ def choose_readings(
             f"Column {min(doubtful)!r} of {file} holds numbers such as 1.234 or 1,234, where the "
             'mark may be a decimal or a thousands separator. Set decimal: "." or decimal: ",".'
         )
-        raise DataError.of("files", message)
+        raise DataError.of(DECIMAL_MARK, message)
 
     for reading in ("as_boolean", "as_date", "as_time"):
         readings.choose(reading, readings.fitting(reading, readings.pending))
     # Dates left in doubt stay text, and are refused only if the config uses them as times.
     order = {True: DAY_FIRST, False: MONTH_FIRST, None: None}[settings.day_first]
     readings.choose_either(MONTH_FIRST, DAY_FIRST, order)
+    readings.choose("nfc_normalize", readings.pending)  # macOS saves é as e and an accent
     return readings

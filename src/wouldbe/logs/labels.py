@@ -1,6 +1,7 @@
 """Labels: actions, categories and segments, and the codes that stand for them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +14,8 @@ TRUTH_WORDS = {"yes": "true", "no": "false"}  # YAML reads these as booleans
 
 
 def clean(label: str) -> str:
-    """Without padding; 1.0 is 1."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", label.strip())
+    """Without padding, and with accents composed; 1.0 is 1."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", label.strip()))
 
 
 def fold(label: str) -> str:

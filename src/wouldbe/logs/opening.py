@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -41,9 +42,9 @@ def log_source(config: Config) -> Source:
     return config.logs
 
 
-def preview(paths: Paths, encoding: str = "utf-8", rows: int = 20_000) -> pd.DataFrame:
+def preview(paths: Paths, rows: int = 20_000, **settings: Any) -> pd.DataFrame:
     """The first rows, typed, under their own headers."""
-    return _read(paths, SourceSettings(encoding=encoding), Path.cwd(), rows)
+    return _read(paths, SourceSettings(**settings), Path.cwd(), rows)
 
 
 def read_table(source: Paths | Query, config: Config) -> pd.DataFrame:

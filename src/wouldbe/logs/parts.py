@@ -1,6 +1,7 @@
 """A part: one file's rows, typed. A table is a list of parts, and an input is a named table."""
 
 import glob
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,7 +51,7 @@ def side_sources(config: Config) -> dict[str, Source]:
 
 def column_key(name: str) -> str:
     """Headers that differ only in case and spaces name one column."""
-    return "_".join(name.lower().split())
+    return "_".join(unicodedata.normalize("NFC", name).lower().split())
 
 
 def header(names: Iterable[object], file: str) -> list[str]:

@@ -173,7 +173,21 @@ class Relation:
             return self.missing(text)
         if unknown:
             return f"{self.missing(unknown[1])} (In SQL, text goes in 'single quotes'.)"
-        return f"{text!r} is neither a column nor a SQL expression that works. {first_line(error)}"
+        cause = "VARCHAR" in first_line(error) and self._stray_cell(text)
+        fault = f"{text!r} is neither a column nor a SQL expression that works."
+        return f"{fault} {cause or first_line(error)}"
+
+    def _stray_cell(self, text: str) -> str | None:
+        """One word among a column's numbers makes it text, which SQL will not do sums with."""
+        for quoted, bare in re.findall(r'"([^"]+)"|(\w+)', text):
+            if (column := self.column(quoted or bare)) and column.type == "VARCHAR":
+                for place, cell in self.database.run("stray_cell", view=self.view, cell=column.sql):
+                    return (
+                        f"{quoted or bare!r} is not a column of numbers, because "
+                        f"{self.locate(place)} holds {cell[:40]!r}. Mend that, or read such cells "
+                        f"as gaps: try_cast({column.sql} as double)."
+                    )
+        return None
 
     def _merge_columns(self) -> dict[str, str]:
         names: dict[str, str] = {}

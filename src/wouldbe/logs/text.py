@@ -21,6 +21,8 @@ from wouldbe.logs.parts import EMPTY, Part, header, parquet_scan
 DELIMITERS = ",;\t|"
 HEAD_LINES = 200
 _has_content = re.compile(r'[^\s,;|"\x1a]|^"$').search
+_is_json_name = re.compile(r"(?i)\.(nd|ds)?jsonl?(\.\w{2,3})?$").search
+_starts_json = re.compile(r'\s*(\{\s*("|$)|\[\s*(\{|$))').match
 
 
 def convert_text(
@@ -44,7 +46,7 @@ def convert_text(
         delimiter, left_out = None, Counter[str]()
         if dsjson.is_dsjson(head[0]):
             _load_json(database, dsjson.decisions(chain(head, lines), name, left_out), name)
-        elif re.match(r'\s*(\{\s*("|$)|\[\s*(\{|$))', head[0]):
+        elif _is_json_name(name) or _starts_json(head[0]):
             _load_json(database, chain(head, lines), name)
         else:
             delimiter = _load_csv(database, head, lines, name)

@@ -1,7 +1,10 @@
 import json
 import os
 import sqlite3
+import traceback
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import duckdb
 import fsspec
@@ -59,10 +62,37 @@ def test_postgresql(tmp_path, monkeypatch):
     assert ingest(config, tmp_path) == ingest(config, tmp_path)
     with pytest.raises(ConfigError, match="nowhere"):
         read(None, from_query(address, "select * from nowhere"))
-    wrong = url.set(database="s3cret", password="s3cret").render_as_string(hide_password=False)
+    wrong = url.set(password="s3cret").render_as_string(hide_password=False)
     with pytest.raises(ConnectionError) as caught:
         read(None, from_query(wrong, "select 1"))
     assert "s3cret" not in str(caught.value)
+
+
+class SignedFiles(BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = LOG.to_csv().encode()
+        self.send_response(200 if self.path.endswith("?signature=s3cret") else 403)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@pytest.fixture
+def signed_url():
+    with ThreadingHTTPServer(("127.0.0.1", 0), SignedFiles) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}/log.csv?signature=s3cret"
+        server.shutdown()
+
+
+def test_a_signed_url_is_read_and_its_signature_never_repeated(signed_url, monkeypatch):
+    monkeypatch.setenv("LOG_URL", signed_url)
+    assert_frame_equal(read("${LOG_URL}"), read(LOG))
+    with pytest.raises(ConnectionError, match="403") as caught:
+        read(f"{signed_url}-expired")
+    assert "s3cret-" not in "".join(traceback.format_exception(caught.value))
+    with pytest.raises(ConfigError, match="'NOT_THERE' is not set"):
+        read(signed_url + "${NOT_THERE}")
 
 
 def test_a_file_system_of_fsspec(tmp_path):

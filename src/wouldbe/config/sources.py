@@ -1,6 +1,7 @@
 """Where the logs are and how to read them."""
 
 import codecs
+import os
 import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainSerializer, field_serializer, field_validator
 
 from wouldbe.config.base import Section, Text
+from wouldbe.errors import ConfigError
 
 HIDDEN = "***"
 UNITS = {
@@ -25,6 +27,14 @@ def redact(address: str) -> str:
         return re.sub(r"(?i)\b(password|pwd) ?=.*", rf"\1={HIDDEN}", address)
     address = re.sub(r"://(?!/)(?:[^/@:]*:.*|[^/]*)@", f"://{HIDDEN}@", address)
     return re.sub(r"([?&][^?&=/]+=)[^&]*", rf"\1{HIDDEN}", address)
+
+
+def from_environment(text: str) -> str:
+    """Fills in each ${NAME}. Any other dollar sign stays, as in a password."""
+    try:
+        return re.sub(r"\$\{(\w+)\}", lambda match: os.environ[match[1]], text)
+    except KeyError as unset:
+        raise ConfigError(f"The environment variable {unset} is not set.") from None
 
 
 def _as_duration(value: object) -> object:

@@ -3,6 +3,8 @@
 import glob
 import os
 import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -11,7 +13,7 @@ from urllib.parse import unquote
 
 import fsspec
 
-from wouldbe.config.sources import redact
+from wouldbe.config.sources import from_environment, redact
 from wouldbe.errors import ConfigError
 
 FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".dsjson")
@@ -27,7 +29,7 @@ class File:
 
     @property
     def is_local(self) -> bool:
-        return "file" in self.system.protocol
+        return _is_local(self.system)
 
     @property
     def partitions(self) -> dict[str, str]:
@@ -37,7 +39,12 @@ class File:
     def stamp(self) -> dict[str, str]:
         """What the file system knows of it, which changes when it is written to."""
         self.system.invalidate_cache()
-        return {key: str(value) for key, value in self.system.info(self.path).items()}
+        with _without_credentials(self.system, self.name):
+            return {key: str(value) for key, value in self.system.info(self.path).items()}
+
+    def download(self, target: Path) -> None:
+        with _without_credentials(self.system, self.name):
+            self.system.get_file(self.path, str(target))
 
 
 def find_files(addresses: list[str], folder: Path, options: dict[str, Any]) -> list[File]:
@@ -45,7 +52,9 @@ def find_files(addresses: list[str], folder: Path, options: dict[str, Any]) -> l
     found: dict[str, Any] = {}
     roots = []
     for address in addresses:
-        system, root, paths = _expand(address, folder, options)
+        system, path, pattern = _open(address, folder, options)
+        with _without_credentials(system, address):
+            root, paths = _expand(system, path, pattern)
         if not paths:
             where = "" if "://" in address or os.path.isabs(address) else f" in {folder}"
             raise ConfigError(f"No CSV, Parquet or JSON file matches {redact(address)}{where}.")
@@ -58,32 +67,51 @@ def find_files(addresses: list[str], folder: Path, options: dict[str, Any]) -> l
     ]
 
 
-def _expand(address: str, folder: Path, options: dict[str, Any]) -> tuple[Any, str, list[str]]:
-    if "://" in address:
-        options = {
-            k: os.path.expandvars(v) if isinstance(v, str) else v for k, v in options.items()
-        }
-        try:
-            url = os.path.expandvars(address)
-            system, path = fsspec.url_to_fs(url, skip_instance_cache=True, **options)
-        except (ImportError, ValueError) as error:
-            raise ConfigError(f"Cannot open {redact(address)}: {redact(str(error))}") from None
-        pattern = path
-    else:
-        system, own = fsspec.filesystem("file"), Path(address).expanduser()
+def _open(address: str, folder: Path, options: dict[str, Any]) -> tuple[Any, str, str]:
+    """The file system, the path in it, and that path as a glob."""
+    target = from_environment(address)
+    if "://" not in target:
+        own = Path(target).expanduser()
         path = Path(os.path.abspath(folder / own)).as_posix()
         pattern = Path(os.path.abspath(Path(glob.escape(str(folder))) / own)).as_posix()
+        return fsspec.filesystem("file"), path, pattern
+    options = {k: from_environment(v) if isinstance(v, str) else v for k, v in options.items()}
+    try:
+        system, path = fsspec.url_to_fs(target, skip_instance_cache=True, **options)
+    except (ImportError, ValueError) as error:
+        raise ConfigError(f"Cannot open {redact(address)}: {redact(str(error))}") from None
+    return system, path, path
+
+
+def _expand(system: Any, path: str, pattern: str) -> tuple[str, list[str]]:
+    """The folder that the files' names start at, and the files."""
     if system.isfile(path):
-        return system, posixpath.dirname(path), [path]
+        return posixpath.dirname(path), [path]
     if system.isdir(path):
         root, matches = path.rstrip("/"), [path]
     else:
-        matches = system.glob(pattern) if "://" in address else glob.glob(pattern, recursive=True)
+        matches = glob.glob(pattern, recursive=True) if _is_local(system) else system.glob(pattern)
         root = path
         while glob.has_magic(root) and not system.isdir(root):
             root = posixpath.dirname(root)
     paths = [path for match in matches for path in _files_at(system, match)]
-    return system, root, [path for path in paths if _is_finished(path.removeprefix(root))]
+    return root, [path for path in paths if _is_finished(path.removeprefix(root))]
+
+
+def _is_local(system: Any) -> bool:
+    return "file" in system.protocol
+
+
+@contextmanager
+def _without_credentials(system: Any, name: str) -> Iterator[None]:
+    """Each remote file system raises its own kinds, and quotes the signed URL in them."""
+    try:
+        yield
+    except Exception as error:
+        if _is_local(system):
+            raise
+        cause = f"{type(error).__name__}: {redact(str(error))}"
+        raise ConnectionError(f"{redact(name)} could not be read. {cause}") from None
 
 
 def _files_at(system: Any, path: str) -> list[str]:

@@ -1,14 +1,13 @@
 """The rows of a query on a DuckDB file or, through SQLAlchemy, on a warehouse."""
 
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
-from wouldbe.config.sources import HIDDEN, Query, redact
+from wouldbe.config.sources import HIDDEN, Query, from_environment, redact
 from wouldbe.errors import ConfigError
 from wouldbe.logs.database import OFFLINE, first_line
 from wouldbe.logs.parts import arrow_table
@@ -18,9 +17,7 @@ RESULT = "the query's result"
 
 
 def query_batches(source: Query, folder: Path) -> Iterator[pa.Table]:
-    address = os.path.expandvars(source.database)
-    if "${" in address:
-        raise ConfigError("`database` names an environment variable that is not set.")
+    address = from_environment(source.database)
     if "://" in address:
         return _from_warehouse(address, source.query)
     path = folder / Path(address).expanduser()

@@ -43,7 +43,8 @@ class Coverage:
             yield Reason(code="unsupported_states", message=message)
 
     def notes(self) -> Iterator[Reason]:
-        if thin := [pair for pair in self.pairs if self.is_thin[pair]]:
+        untold = self.is_thin & (self.counts > 0) if self.has_gap else self.is_thin
+        if thin := [pair for pair in self.pairs if untold[pair]]:
             where = listing(
                 f"{self._name(pair)} has {count(self.counts[pair], 'observation')} for "
                 f"{number(self.visits[pair])} visits an episode"
@@ -62,12 +63,12 @@ class Coverage:
     def _counts(self) -> Table:
         return Table(
             title="Rows by state and action",
-            note="The logged rows behind each state and action, and its visits in one episode; "
-            f"those with the most visits for each row come first. Under {THIN} rows is thin.",
+            note="The logged rows behind each state and action. Those that the policy visits most "
+            f"for each row come first; one that it needs is thin with under {THIN} rows.",
             section="support",
             rows=[
                 {
-                    "state_and_action": self._name(pair),
+                    "state_and_action": self._name(pair) + (", thin" if self.is_thin[pair] else ""),
                     "rows": int(self.counts[pair]),
                     "logger_visits": self.logged[pair],
                     "policy_visits": self.visits[pair],
@@ -75,7 +76,7 @@ class Coverage:
                 }
                 for pair in self.pairs
             ],
-            chart=Chart(kind="bars", x="state_and_action", y=["logger_visits", "policy_visits"]),
+            chart=Chart(kind="bars", x="state_and_action", y=["rows"]),
         )
 
     def _divergence(self) -> Table:

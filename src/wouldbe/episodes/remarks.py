@@ -31,7 +31,8 @@ def remarks(study: "Study", states: list[str]) -> dict[str | None, Remarks]:
         coverage, tables = Coverage(study, policy, states), dict(_tables(study, policy))
         tables |= dict(coverage.tables()) | dict(return_tables(study, policy, logged))
         gaps, doubts = list(coverage.gaps()), list(trust.doubts(study, policy))
-        found[policy] = Remarks(tables, gaps, doubts, list(coverage.notes()))
+        notes, estimates = list(coverage.notes()), dict(trust.side_estimates(study, policy))
+        found[policy] = Remarks(tables, gaps, doubts, notes, estimates=estimates)
     if config.baseline in found:  # a gain is no sounder than its baseline
         weak = found[config.baseline].doubts[:1]
         for policy in config.policies.keys() - {config.baseline}:
@@ -59,7 +60,7 @@ def _by_step(study: "Study", policy: str) -> Iterator[tuple[str, Table]]:
     steps = np.unique(np.geomspace(1, max(horizon, 1), MOST_STEPS_SHOWN).round().astype(int)) - 1
     steps = np.arange(horizon) if horizon <= MOST_STEPS_SHOWN else steps
     for measure_of, title, note in (
-        ("ess", "Effective episodes", "Rewards after it nears 1 rest on a single episode."),
+        ("ess", "Effective episodes", "Rewards from a step on rest on about this many episodes."),
         ("mean_weight", "Mean weight", "A fall from 1 means paths that the log does not hold."),
     ):
         columns = {kind + measure_of: getattr(each, measure_of) for kind, each in sums.items()}

@@ -78,15 +78,15 @@ def _cdf(own: Distribution, logged: Distribution, ess: float, level: float, wort
     band = np.sqrt(np.log(2 / (1 - level)) / (2 * ess))  # Dvoretzky, Kiefer and Wolfowitz's
     return Table(
         title="Distribution of returns",
-        note="The share of episodes whose return is at most the value shown, with an approximate "
-        f"band for the policy's. {worth}",
+        note="The share of episodes whose return is at most the value shown. The table has an "
+        f"approximate band for the policy's. {worth}",
         section="estimators",
         rows=[
             {"return": x, "policy": p, "low": max(p - band, 0), "high": min(p + band, 1)}
             | {"logger": q}
             for x, p, q in zip(points, own.cdf(points), logged.cdf(points), strict=True)
         ],
-        chart=Chart(kind="lines", x="return", y=["policy", "logger", "low", "high"]),
+        chart=Chart(kind="lines", x="return", y=["policy", "logger"]),
     )
 
 

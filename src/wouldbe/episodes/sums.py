@@ -18,6 +18,7 @@ class StepSums:
     population: float
     weights: StepTotals  # its means are the policy's chance of being under way
     squares: StepTotals
+    reached: StepTotals
     spread: StepTotals  # its means are the variance of ρ, in the states that the policy reaches
 
     @classmethod
@@ -31,6 +32,7 @@ class StepSums:
             squares=StepMeans(s.step, 2 * log_weight, ones).totals(
                 None if sampling is None else sampling**2
             ),
+            reached=StepMeans(s.step, log_reach, ones, log_weight).totals(sampling),
             spread=StepMeans(s.step, log_reach, square - 1, log_weight).totals(sampling),
         )
 

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 from wouldbe.episodes.sums import StepSums
 from wouldbe.health import BEYOND_NOISE, LEAST_ESS
 from wouldbe.inference.reducer import measure
 from wouldbe.inference.uncertain import Uncertain
-from wouldbe.result import Reason
+from wouldbe.result import Estimate, Reason
 from wouldbe.study import LEAST_ESS_WITHOUT_DESIGN, SHOWN_DEFICIT
 from wouldbe.wording import number
 
 if TYPE_CHECKING:
     from wouldbe.study import Study
+
+# Their standard errors leave out a model's error, so their intervals take in the headline's too.
+TRUST_A_MODEL = ("dm", "magic", "marginal_is")
 
 
 def step_sums(study: "Study", policy: str, estimator: str | None = None) -> StepSums:
@@ -30,11 +34,11 @@ def path_ess(study: "Study", policy: str) -> float:
 
 
 def widen(
-    study: "Study", uncertain: Uncertain, policy: str, metric: str, estimator: str, fitted_on: float
+    study: "Study", uncertain: Uncertain, policy: str, metric: str, estimator: str
 ) -> Uncertain:
-    """Allows for the paths that were not drawn. `fitted_on` is the models' share of the log."""
+    """Allows for the paths that were not drawn."""
     sums = step_sums(study, policy, estimator)
-    if len(sums.ess) < 2:
+    if len(sums.ess) < 2 or study.kind.is_logger(policy):
         return uncertain
     if (ess := sums.ess.min()) < LEAST_ESS_WITHOUT_DESIGN:
         reason = (
@@ -44,13 +48,32 @@ def widen(
         return replace(uncertain, no_interval=uncertain.no_interval or reason)
     if "markov" in study.kind.registry[estimator].needs:
         # Its bias, the product of two models' errors, falls only with the rows that they saw.
-        unseen = uncertain.point.se**2 * (1 / fitted_on - 1)
+        unseen = uncertain.point.se**2 * max(study.log.rows / study.kind.training_rows - 1, 0)
         return replace(uncertain, unseen_variance=uncertain.unseen_variance + unseen)
     unseen = uncertain.point.se**2 * max(ess / max(sums.foreseen_ess, 1) - 1, 0)
     deficit, z = study.deficit(policy)
     if estimator == study.kind.headline(policy) and z > SHOWN_DEFICIT:
         unseen += (2 * deficit) ** 2 * study.outcome_variance(metric)
     return replace(uncertain, unseen_variance=uncertain.unseen_variance + unseen)
+
+
+def side_estimates(study: "Study", policy: str) -> Iterator[tuple[tuple[str, str], Estimate]]:
+    """By estimator and metric, those for which the headline's allowances would not do."""
+    kind, ask = study.kind, study.ask
+    if len(step_sums(study, policy).ess) < 2:
+        return
+    for name, metric in product(kind.estimators, study.config.metrics):
+        value = study.value(policy, metric)
+        if ask.why_not(name, policy) or value.no_point or name == kind.headline(policy):
+            continue
+        own = value.around(study[ask.estimate(name, policy, metric)])
+        if name == "first_step_dm":
+            own = replace(own, no_interval="It is inconsistent: more data would not mend it.")
+        elif name in TRUST_A_MODEL:
+            own = replace(value, point=own.point)
+        elif kind.headline(policy) == "drl":
+            own = widen(study, own, policy, metric, name)
+        yield (name, metric), study.stated(own)
 
 
 def doubts(study: "Study", policy: str) -> Iterator[Reason]:

@@ -231,7 +231,7 @@ ESTIMATORS = {
     "snpdis": Estimator(snpdis, "PDIS over the mean weight at each step: steadier, consistent."),
     "dm": Estimator(
         dm,
-        "The Q model alone. Its interval leaves out the model's error, so it never decides.",
+        "The Q model alone. Its standard error leaves out the model's error, so it never decides.",
         needs=("model",),
         sees_weights=False,
     ),
@@ -249,13 +249,13 @@ ESTIMATORS = {
     "magic": Estimator(
         magic,
         "WDR for the early steps and the model for the rest, blended for the least estimated "
-        "error. Its interval leaves out the bias that it accepts, so it never decides.",
+        "error. Its standard error leaves out the bias that it accepts, so it never decides.",
         needs=("model",),
     ),
     "marginal_is": Estimator(
         marginal_is,
-        "Rewards weighted by the state reached, not by the path to it. Its interval leaves out "
-        "the error of those fitted weights, so it never decides.",
+        "Rewards weighted by the state reached, not by the path to it. Its standard error leaves "
+        "out the error of those fitted weights, so it never decides.",
         needs=("markov",),
     ),
     "drl": Estimator(

@@ -13,18 +13,17 @@ from wouldbe.episodes.magic import blend
 from wouldbe.episodes.models import Models, View, steps_of
 from wouldbe.episodes.stages import log_arrivals
 from wouldbe.episodes.sums import StateSums, StepSums
+from wouldbe.episodes.truncation import refuse_truncated
 from wouldbe.estimators.episodes import ESTIMATORS, EpisodeScores
 from wouldbe.estimators.scores import Estimator
 from wouldbe.inference.steps import is_last, running_log_product, running_sum
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.base import Remarks, Usage
 from wouldbe.kinds.discrete import Discrete
-from wouldbe.models.folds import MapFolds
+from wouldbe.models.folds import MapFolds, study_rows
 from wouldbe.policies import Choice
-from wouldbe.result import Check
 from wouldbe.scored import ScoredChunk
-from wouldbe.support import BEYOND_CHANCE, MOST_UNSUPPORTED, PLACES_KEPT, Gaps, Logger
-from wouldbe.wording import count, listing
+from wouldbe.support import BEYOND_CHANCE, MOST_UNSUPPORTED, Logger
 
 if TYPE_CHECKING:
     from wouldbe.logs import Log
@@ -64,34 +63,21 @@ class Episodes(Discrete):
         """Off the logger's paths an episode may end, and a step that never comes earns 0."""
         return (low, high) if self.models.horizon == 1 else (min(low, 0), max(high, 0))
 
-    def usage(self, chunk: Chunk) -> Usage:
-        is_cut = False if chunk.truncated is None else chunk.truncated
-        cut = np.sort(chunk.place[is_cut & (steps_of(chunk) == 0)])
-        truncated = Gaps(rows=len(cut), places=tuple(cut[:PLACES_KEPT].tolist()))
-        return super().usage(chunk) + Usage(extra={"truncated": truncated})
-
-    def checks(self, log: "Log", usage: Usage) -> list[Check]:
-        if not (cut := usage.extra["truncated"]).rows:
-            return [
-                Check(name="truncated", status="pass", message="No episode is marked as cut off.")
-            ]
-        message = (
-            f"The log's end cuts off {count(cut.rows, 'episode')}, such as "
-            f"{listing(log.unit_labels(cut.places))}. Counting them as ended would lose their later "
-            "rewards, and leaving out only them would favour short episodes. Keep just the "
-            "episodes that began early enough for every one to have ended; or keep the first N "
-            "steps of those that began at least N steps before the end, and unmark them."
-        )
-        return [Check(name="truncated", status="fail", message=message)]
+    def read(self, log: "Log") -> None:
+        refuse_truncated(log)
 
     def fit(self, sample: Chunk, map_folds: MapFolds = map) -> None:
         config = self.config
         self.models = Models(config, len(self.actions), sample)
-        self.encoder, self.fitted_on = self.models.encoder, len(sample) / self.rows
+        self.encoder = self.models.encoder
         view = View(self.models, sample)
         if config.propensities == "estimated":
             fitted = self.fit_propensities(sample, view.inputs, map_folds)
             self.propensity_model, self.propensity_losses = fitted
+        elif self.support.table(sample.first_drawn(1)) is None and self.width > 1:
+            few = View(self.models, sample.first_drawn(study_rows(self.width)))
+            fitted = self.fit_propensities(few.chunk, few.inputs, map_folds)
+            self.stand_in, self.propensity_losses = fitted
         self.unexplored = self._unexplored(view)
         logger, choices = self._choose(view)
         tables = {name: each.table for name, each in choices.items() if each.table is not None}
@@ -111,7 +97,7 @@ class Episodes(Discrete):
         if "magic" in self.estimators:
             scored = self._scored(view, logger, choices)
             self.blends = {
-                key: blend(scored, scores, self.fitted_on)
+                key: blend(scored, scores, len(sample) / self.rows)
                 for key, scores in scored.scores.items()
                 if isinstance(scores, EpisodeScores) and key[0] in config.policies
             }
@@ -127,14 +113,10 @@ class Episodes(Discrete):
         mix = {name: each * decisions / (each.sum() or 1) for name, each in visits.items()}
         return scored, replace(self.usage_of(chunk, logger, choices), mix=mix, extra=extra)
 
-    def widen(
-        self, study: "Study", uncertain: Uncertain, policy: str, metric: str, estimator: str
-    ) -> Uncertain:
+    def widen(self, study: "Study", uncertain: Uncertain, policy: str, metric: str) -> Uncertain:
         from wouldbe.episodes.trust import widen
 
-        if self.is_logger(policy):
-            return uncertain
-        return widen(study, uncertain, policy, metric, estimator, self.fitted_on)
+        return widen(study, uncertain, policy, metric, self.headline(policy))
 
     def remarks(self, study: "Study") -> dict[str | None, Remarks]:
         from wouldbe.episodes.remarks import remarks
@@ -162,7 +144,8 @@ class Episodes(Discrete):
 
     def _choose(self, view: View) -> tuple[Logger, dict[str, Choice]]:
         chunk = view.chunk
-        logger = self.logger(chunk, None if self.propensity_model is None else view.inputs)
+        is_modelled = self.propensity_model or self.stand_in
+        logger = self.logger(chunk, view.inputs if is_modelled else None)
         if self.unexplored is not None:
             closed = self.unexplored[view.state] | (
                 False if logger.closed is None else logger.closed

@@ -26,7 +26,11 @@ def kind_problems(config: Config) -> Iterator[Problem]:
 
 
 def _thresholds(config: Config) -> Iterator[Problem]:
+    from wouldbe.config.rules import ESTIMATORS  # which imports this module
+
     for name, threshold in config.thresholds.items():
+        if name not in ESTIMATORS[config.kind]:
+            continue  # `rules` suggests the name that was meant
         if name in CAPS and threshold <= 0:
             yield Problem(("thresholds", name), "must be above 0.")
         elif name in SHARES and not 0 <= threshold < 1:

@@ -171,9 +171,10 @@ class Slates(Discrete):
         if self.reward_models:
             found[None].tables["reward_model"] = trials_table(trial_rows(self.reward_models))
         if self.independent and self.layout.longest > 1:
+            names = listing(map(repr, sorted(self.independent)))
             message = (
-                f"For iips, sniips and pseudo_inverse: {listing(map(repr, sorted(self.independent)))}"
-                ", like the logger, fills each position on its own. If not, give `marginal_prob`."
+                f"For iips, sniips and pseudo_inverse: like the logger, {names} must fill each "
+                "position without regard to the others. If not, give `marginal_prob`."
             )
             assumed = Assumption(name="Independent positions", status="assumed", message=message)
             found[None].assumptions.append(assumed)
@@ -260,7 +261,7 @@ class Slates(Discrete):
             for name in drawn.rankings.keys() - by_item.keys():
                 raise ConfigError(
                     f"policies.{name}.marginal_prob: missing. This log is judged item by item, and "
-                    "the policy's probability of an item at a position does not follow from its form."
+                    "an item's chance of its position does not follow from the policy's form."
                 )
             return self.usage_of(chunk, drawn.by_item, by_item)
         reached = {

@@ -26,8 +26,15 @@ def test_the_reference_names_every_key():
 
 
 def test_the_references_examples_load():
-    examples = re.findall("```yaml\n(.*?)```", (DOCS / "config.md").read_text("utf-8"), re.S)
-    assert [load_config(yaml.safe_load(text)).primary for text in examples] == ["revenue"] * 2
+    pages = "".join((DOCS / page).read_text("utf-8") for page in ("config.md", "logs.md"))
+    examples = re.findall("```yaml\n(.*?)```", pages, re.S)
+    assert [load_config(yaml.safe_load(text)).primary for text in examples] == ["revenue"] * 3
+
+
+def test_every_check_of_the_suites_is_explained():
+    suites = [json.loads(path.read_bytes()) for path in DOCS.parent.glob("expectations/*.json")]
+    checks = {rule["kwargs"]["column"] for suite in suites for rule in suite["expectations"]}
+    assert checks - set(re.findall(r"`(\w+)`", (DOCS / "checks.md").read_text("utf-8"))) == set()
 
 
 if __name__ == "__main__":

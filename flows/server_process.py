@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from wouldbe.operations.home import creating_database, sqlite_url
+from wouldbe.operations.databases import creating_database, sqlite_url
 
 
 def main(ui_port: int | None) -> None:
@@ -34,7 +34,7 @@ def main(ui_port: int | None) -> None:
     from prefect.server.api.server import create_app
     from prefect.server.database import provide_database_interface
 
-    with creating_database(database):
+    with creating_database(database, "prefect"):
         asyncio.run(provide_database_interface().create_db())
     app = create_app(ephemeral=ui_port is None, final=True)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
@@ -43,7 +43,11 @@ def main(ui_port: int | None) -> None:
 
     on_close[0] = lambda: setattr(server, "should_exit", True)
     print(address, flush=True)
-    server.run([listener])
+    # Routes are built on first use. This request has that done while the parent still imports.
+    with socket.create_connection(listener.getsockname()) as rehearsal:
+        rehearsal.sendall(b"GET /api/admin/version HTTP/1.0\r\n\r\n")
+        server.run([listener])
+    os._exit(0)  # all is saved, and the parent need not wait for the interpreter to tidy up
 
 
 def _await_close(on_close: list[Callable[[], None]]) -> None:

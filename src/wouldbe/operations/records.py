@@ -88,6 +88,10 @@ class Record(BaseModel):
     announced: bool = False  # whether a later run has told of this one being killed
 
     @property
+    def has_result(self) -> bool:
+        return self.status in ("evaluated", "refused")
+
+    @property
     def night(self) -> str:
         """The day that the run speaks of: the log's last, or else the run's own."""
         end = self.summary.data.end if self.summary else None

@@ -10,15 +10,16 @@ from urllib.parse import urlsplit
 
 from wouldbe.config import Config
 from wouldbe.config.sources import redact
-from wouldbe.operations.home import creating_database, sqlite_url
+from wouldbe.operations.databases import creating_database, sqlite_url
 from wouldbe.operations.records import Record
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-UI_PORT = 5000
-# MLflow's own defaults wait minutes for a server that is down. We deliver later instead.
-IMPATIENT = {
+UI_PORT = 5057  # links in Prefect rely on it, and MLflow's own 5000 is often taken
+CLIENT_DEFAULTS = {
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # its links include the URI's password
+    # MLflow's own defaults wait minutes for a server that is down. We deliver later instead.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
@@ -50,11 +51,11 @@ def connect(home: Path) -> "MlflowClient":
     import sqlalchemy
     from mlflow import MlflowClient
 
-    for name, value in IMPATIENT.items():
+    for name, value in CLIENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     uri = tracking_uri(home)
     if is_embedded(home):
-        with creating_database(home / "mlflow.db"):
+        with creating_database(home / "mlflow.db", "mlflow"):
             return MlflowClient(uri)
     if _is_database(uri) and not uri.startswith("sqlite"):
         # Fails at once if the database is down; MLflow would retry for 100 seconds.
@@ -89,8 +90,11 @@ def is_store_chosen() -> bool:
 
 
 def run_link(address: str, record: Record) -> str:
-    # Without the query, a fresh browser opens the GenAI view, which shows no runs.
+    """Opens on the report, if there is one."""
     path = f"experiments/{record.experiment_id}/runs/{record.run_id}"
+    if record.has_result:
+        path += "/artifacts/report.html"
+    # Without the query, a fresh browser opens the GenAI view, which shows no runs.
     return f"{address}/#/{path}?workflowType=machine_learning"
 
 

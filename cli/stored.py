@@ -7,7 +7,13 @@ from wouldbe.config import load_config
 from wouldbe.operations.history import verdict_changes
 from wouldbe.operations.home import find_home
 from wouldbe.operations.records import Record
-from wouldbe.operations.runs import Run, read_records, snapshots_in_use, unfinished_runs
+from wouldbe.operations.runs import (
+    Run,
+    read_records,
+    snapshots_in_use,
+    snapshots_lock,
+    unfinished_runs,
+)
 from wouldbe.report.text import interval, point
 from wouldbe.wording import count
 
@@ -45,7 +51,8 @@ def prune(terminal: Terminal, path: str, keep: int) -> Exit:
     home = find_home(config.folder)
     from wouldbe.logs import store
 
-    freed = store.prune(home, snapshots_in_use(home, config.name, keep))
+    with snapshots_lock(home):
+        freed = store.prune(home, snapshots_in_use(home, config.name, keep))
     terminal.show(f"Freed {freed / 1e6:,.1f} MB.")
     return Exit.OK
 
@@ -53,7 +60,7 @@ def prune(terminal: Terminal, path: str, keep: int) -> Exit:
 def _entry(run: Run) -> dict[str, Any]:
     record = run.record
     entry = record.model_dump(mode="json", exclude=BOOKKEEPING)
-    entry["report"] = str(run.report) if record.status in ("evaluated", "refused") else None
+    entry["report"] = str(run.report) if record.has_result else None
     summary = record.summary.model_dump(mode="json") if record.summary else {"policies": {}}
     verdicts = {name: policy["verdict"] for name, policy in summary["policies"].items()}
     return entry | summary | {"verdicts": verdicts}

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import TextIO
 
-from wouldbe.progress import logger
+from wouldbe.operations.messages import progress_to
 from wouldbe.report.text import printable
 
 STDOUT, STDERR = 1, 2
@@ -52,11 +52,13 @@ def open_terminal() -> Iterator[Terminal]:
     """Sets the real stdout aside, out of reach of users' code, C libraries and subprocesses."""
     for name, value in QUIET_LIBRARIES.items():
         os.environ.setdefault(name, value)
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Harmless())
     sys.stdout.flush()
     with open(os.dup(STDOUT), "w", encoding=sys.stdout.encoding, errors="replace") as results:
         os.dup2(STDERR, STDOUT)
         try:
-            with redirect_stdout(sys.stderr), _showing_progress():
+            with redirect_stdout(sys.stderr), progress_to(handler):
                 yield Terminal(results)
         finally:
             sys.stdout.flush()
@@ -66,19 +68,6 @@ def open_terminal() -> Iterator[Terminal]:
 class _Harmless(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return _harmless(super().format(record))
-
-
-@contextmanager
-def _showing_progress() -> Iterator[None]:
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Harmless())
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(logging.NOTSET)
 
 
 def _harmless(text: str) -> str:

@@ -8,6 +8,7 @@ import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
+from typing import BinaryIO
 
 from wouldbe.cli.ports import choose_port
 from wouldbe.cli.terminal import Exit, Terminal
@@ -30,12 +31,14 @@ def ui(terminal: Terminal, path: str | None, port: int | None) -> Exit:
     port = choose_port(port, UI_PORT)
     logger.info("Starting MLflow's UI")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with _start(home, port) as server:
+    log = home / "mlflow-ui.log"
+    with log.open("wb") as output, _start(home, port, output) as server:
         try:
-            _await_start(server, port)
-            terminal.show(_link(f"http://127.0.0.1:{port}", home, name))
-            logger.info("Press Ctrl-C to stop.")
-            return Exit.FAILED if server.wait() else Exit.OK
+            if _comes_up(server, port):
+                terminal.show(_link(f"http://127.0.0.1:{port}", home, name))
+                logger.info("Press Ctrl-C to stop.")
+                server.wait()
+            raise OSError(f"MLflow's UI has stopped. See {log}.")
         except KeyboardInterrupt:
             return Exit.OK
         finally:
@@ -59,7 +62,7 @@ def _link(address: str, home: Path, name: str | None) -> str:
     return run_link(address, delivered[-1]) if delivered else address
 
 
-def _start(home: Path, port: int) -> "subprocess.Popen[bytes]":
+def _start(home: Path, port: int, output: BinaryIO) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
         [
             *(sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"),
@@ -68,14 +71,16 @@ def _start(home: Path, port: int) -> "subprocess.Popen[bytes]":
         ],
         # Not an argument, since any user of the machine can read those and it may hold a password.
         env=os.environ | {"MLFLOW_BACKEND_STORE_URI": tracking_uri(home)},
+        stdout=output,
+        stderr=output,
     )
 
 
-def _await_start(server: "subprocess.Popen[bytes]", port: int) -> None:
+def _comes_up(server: "subprocess.Popen[bytes]", port: int) -> bool:
     while server.poll() is None:
         with suppress(OSError), closing(HTTPConnection("127.0.0.1", port)) as connection:
             connection.request("GET", "/health")
             connection.getresponse()
-            return
+            return True
         time.sleep(0.2)
-    raise OSError("MLflow's UI did not start.")
+    return False

@@ -3,6 +3,8 @@
 from datetime import datetime
 
 from prefect import flow, runtime
+from prefect.context import FlowRunContext
+from prefect.logging.handlers import APILogHandler
 
 from wouldbe.config import Config
 from wouldbe.errors import DataError
@@ -10,8 +12,9 @@ from wouldbe.flows.workers import workers_for
 from wouldbe.logs.store import open_snapshot
 from wouldbe.operations.home import find_home
 from wouldbe.operations.looks import questions_of, run_to_repeat
+from wouldbe.operations.messages import progress_to
 from wouldbe.operations.request import parse_as_of, requested_config
-from wouldbe.operations.runs import Run, read_records, start_run
+from wouldbe.operations.runs import Run, read_records, snapshots_lock, start_run
 from wouldbe.operations.store import describe, models_from
 from wouldbe.result import Result
 from wouldbe.tasks.estimate import decide, estimate
@@ -50,20 +53,27 @@ def evaluation(
     """
     settings = requested_config(config, logs, snapshot, as_of)
     home = find_home(settings.folder)
-    recover(home, settings)
-    with start_run(home, settings.name, runtime.flow_run.id) as run:
-        try:
-            _evaluate_or_refuse(run, settings, snapshot, parse_as_of(as_of))
-        except BaseException as error:
-            run.abandon("failed", describe(error))
-            raise
-        finally:
-            track(run)
-            notify(run, settings)
-            summarize(run)
+    with progress_to(_prefect_log()):
+        recover(home, settings)
+        with start_run(home, settings.name, runtime.flow_run.id) as run:
+            try:
+                _evaluate_or_refuse(run, settings, snapshot, parse_as_of(as_of))
+            except BaseException as error:
+                run.abandon("failed", describe(error))
+                raise
+            finally:
+                track(run)
+                notify(run, settings)
+                summarize(run)
     if run.record.status == "refused" or not run.record.delivered:
         raise IncompleteRunError(run)
     return run
+
+
+def _prefect_log() -> APILogHandler:
+    handler = APILogHandler()
+    handler.addFilter(lambda _: FlowRunContext.get() is not None)  # other threads have no run
+    return handler
 
 
 def _evaluate_or_refuse(
@@ -84,13 +94,14 @@ def _evaluate(
     run: Run, config: Config, questions: list[str], stored: str | None, as_of: datetime | None
 ) -> None:
     record = run.record
-    record.snapshot = stored or ingest(run, config)
-    run.save()  # from here on, `prune` spares the snapshot
+    with snapshots_lock(run.home):
+        record.snapshot = stored or ingest(run, config)
+        run.save()
     with open_snapshot(config, run.home, record.snapshot, as_of) as log:
         record.as_of, record.fingerprint = log.as_of, log.fingerprint
         validation = validate(log)
         with workers_for(config, run) as workers:
-            fitted = fit(log, validation, workers.map_folds)
+            fitted = fit(log, validation, workers.map_folds if workers.cluster else None)
             scored = workers.score(log, fitted)
         evidence = estimate(run, questions, log, fitted, scored)
         result = add_history(run, config, decide(evidence), repeat=stored is not None)

@@ -23,20 +23,26 @@ class Server:
     log: Path
 
     @contextmanager
-    def connected(self) -> Iterator[str]:
-        """Waits for the server, and points Prefect at it. Yields the API's address."""
+    def connected(self) -> Iterator[None]:
+        """Waits for the server, and points Prefect at it."""
         from prefect import get_client
         from prefect.events.worker import EventsWorker
+        from prefect.exceptions import PrefectHTTPStatusError
         from prefect.logging.handlers import APILogWorker
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
-        url = _configured_url() or self._own_url()
+        configured = _configured_url()
+        url = configured or self._own_url()
         with temporary_settings({PREFECT_API_URL: url}):
             with get_client(sync_client=True) as client:
                 if error := client.api_healthcheck():
-                    raise self._unreachable(url, error)
+                    raise _unreachable(url, error) if configured else self._failed()
             try:
-                yield url
+                yield
+            except PrefectHTTPStatusError as error:
+                if configured or error.response.status_code < 500:
+                    raise
+                raise self._failed() from error
             finally:
                 APILogWorker.drain_all(timeout=SECONDS_TO_STOP)
                 EventsWorker.drain_all(timeout=SECONDS_TO_STOP)
@@ -45,17 +51,11 @@ class Server:
         assert self.process
         assert self.process.stdout
         if not (address := self.process.stdout.readline().strip()):
-            raise self._not_started()
+            raise self._failed()
         return f"{address}/api"
 
-    def _unreachable(self, url: str, error: Exception) -> Exception:
-        if not _configured_url():
-            return self._not_started()
-        cause = describe(OSError(f"{url} ({error})"))
-        return ConfigError(f"Cannot reach Prefect at {cause}. Start it, or unset PREFECT_API_URL.")
-
-    def _not_started(self) -> OSError:
-        return OSError(f"Prefect's server did not start. Is the disk full? See {self.log}.")
+    def _failed(self) -> OSError:
+        return OSError(f"Prefect's server failed. Is the disk full? See {self.log}.")
 
 
 @contextmanager
@@ -67,10 +67,16 @@ def starting_server(home: Path, ui_port: int | None = None) -> Iterator[Server]:
         return
     log.parent.mkdir(parents=True, exist_ok=True)
     _keep_state_in(log.parent)
+    _reach_loopback_directly()
     with _server_process(log, ui_port) as process:
         if _configured_url() and process.stdin:  # by a profile, which only Prefect can read
             process.stdin.close()
         yield Server(process, log)
+
+
+def _unreachable(url: str, error: Exception) -> ConfigError:
+    cause = describe(OSError(f"{url} ({error})"))
+    return ConfigError(f"Cannot reach Prefect at {cause}. Start it, or unset PREFECT_API_URL.")
 
 
 def _configured_url() -> str | None:
@@ -84,6 +90,13 @@ def _keep_state_in(folder: Path) -> None:
     if "PREFECT_HOME" not in os.environ and profiles.exists():
         os.environ.setdefault("PREFECT_PROFILES_PATH", str(profiles))
     os.environ.setdefault("PREFECT_HOME", str(folder))
+
+
+def _reach_loopback_directly() -> None:
+    """Prefect's client would send even these requests to a proxy named in the environment."""
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if exempt != "*":
+        os.environ["no_proxy"] = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
 
 
 @contextmanager

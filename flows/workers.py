@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,8 @@ class Workers:
     run: Run
     cluster: "DaskTaskRunner | None" = None
     shards: int = 1
+    # Prefect sends workers the arguments of a task that submits another. So the flow submits.
+    flow_context: Context = field(default_factory=copy_context)
 
     def map_folds(self, function: Callable[..., Any], *folds: Iterable[Any]) -> list[Any]:
         calls = [{"work": partial(function, *fold)} for fold in zip(*folds, strict=False)]
@@ -42,7 +45,7 @@ class Workers:
     def _map(self, task: Task[..., Any], calls: list[dict[str, Any]]) -> list[Any]:
         if self.cluster is None:
             return [task(**call) for call in calls]
-        futures = [self.cluster.submit(task, call) for call in calls]
+        futures = [self.flow_context.copy().run(self.cluster.submit, task, call) for call in calls]
         return [future.result() for future in futures]
 
 

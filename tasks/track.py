@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import UUID
 
-from prefect import get_client
+from prefect import get_client, runtime
 from prefect.artifacts import create_markdown_artifact
 from prefect.blocks.abstract import NotificationBlock
 from prefect.blocks.core import Block
@@ -12,7 +12,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
 from wouldbe.config import Config
-from wouldbe.operations.entries import as_markdown_code
+from wouldbe.operations.entries import as_markdown_code, run_name
 from wouldbe.operations.notices import notice
 from wouldbe.operations.records import Record
 from wouldbe.operations.runs import Run, read_records
@@ -52,6 +52,8 @@ def summarize(run: Run) -> None:
         hint = "" if address else " (start `wouldbe ui` first)"
         markdown = f"[Open the run in MLflow]({link}){hint}\n\n{markdown}"
     create_markdown_artifact(markdown, key="wouldbe-summary")
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_name(runtime.flow_run.id, f"{record.name} {run_name(record)}")
 
 
 @stage

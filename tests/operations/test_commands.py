@@ -2,6 +2,8 @@
 
 import json
 import os
+import select
+import socket
 import subprocess
 import sys
 
@@ -15,14 +17,20 @@ from wouldbe.simulation import POLICIES
 HEAVY = {"duckdb", "great_expectations", "mlflow", "numpy", "pandas", "prefect", "sklearn"}
 
 
-def test_the_demo_needs_no_set_up_and_writes_only_to_its_folder(bare_project, tmp_path_factory):
+def test_the_demo_needs_no_set_up_and_keeps_to_its_folder_and_this_machine(
+    bare_project, tmp_path_factory
+):
     user = tmp_path_factory.mktemp("user")
     env = {name: value for name, value in os.environ.items() if name != "PREFECT_HOME"}
     out = user / "my 100%41 demo"
-    process = bare_project.start_command(
-        "demo", "--out", out, cwd=user, env=env | {"HOME": str(user)}, stderr=subprocess.PIPE
-    )
-    table, progress = process.communicate()
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        env = {name: value for name, value in env.items() if not name.lower().endswith("_proxy")}
+        env |= {"HOME": str(user), "all_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}"}
+        process = bare_project.start_command(
+            "demo", "--out", out, cwd=user, env=env, stderr=subprocess.PIPE
+        )
+        table, progress = process.communicate()
+        assert not select.select([proxy], [], [], 0)[0], "a request went to the proxy"
 
     assert process.returncode == 0, progress
     assert all(name in table for name in POLICIES)

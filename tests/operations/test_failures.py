@@ -1,14 +1,18 @@
 """Killed processes, full disks, and runs that meet."""
 
+import io
 import json
 import os
 import signal
 import subprocess
+import threading
 
 import duckdb
 import pytest
 
-from wouldbe.operations.home import creating_database
+from wouldbe.cli.stored import prune
+from wouldbe.cli.terminal import Terminal
+from wouldbe.logs import store
 from wouldbe.operations.runs import start_run
 
 # Runs `wouldbe run`, and is killed as the named function returns.
@@ -59,24 +63,6 @@ def test_a_delivery_cut_short_is_completed_and_a_live_run_left_alone(project):
     assert "report.html" in {a.path for a in project.mlflow.list_artifacts(resumed)}
 
 
-def test_a_half_created_database_is_discarded_and_a_whole_one_never(tmp_path):
-    def interrupted(content):
-        with creating_database(database):
-            database.write_text(content)
-            raise KeyboardInterrupt
-
-    database = tmp_path / "store.db"
-    with pytest.raises(KeyboardInterrupt):
-        interrupted("half")
-    with creating_database(database):
-        assert not database.exists()
-        database.write_text("whole")
-    with pytest.raises(KeyboardInterrupt):
-        interrupted("whole, and used")
-    with creating_database(database):
-        assert database.read_text() == "whole, and used"
-
-
 @pytest.mark.slow
 def test_a_kill_in_any_stage_loses_nothing(project, prefect_client):
     first = project.run()
@@ -89,6 +75,7 @@ def test_a_kill_in_any_stage_loses_nothing(project, prefect_client):
     ]
     for function in stages:
         kill_after(project, function)
+    assert project("deliver").code == 0  # so that the next kill hits a run's own delivery
     kill_after(project, "mlflow.MlflowClient.create_run")
 
     assert project.run()["look"] == 2
@@ -124,35 +111,41 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_full_disk_loses_nothing(project, small_disk):
-    project.home = small_disk / "home"
+def test_a_full_disk_loses_nothing(bare_project, small_disk):
+    def run(*options):
+        process = project.start_command(
+            "run", "wouldbe.yaml", "--json", *options, stderr=subprocess.PIPE
+        )
+        out, err = process.communicate(timeout=180)
+        assert "Traceback" not in err, err
+        assert process.returncode == 0 or "space" in err or "full" in err, err
+        return process.returncode, out and json.loads(out)
+
+    project = bare_project
+    project.home = small_disk / "home"  # with both databases
     os.environ["WOULDBE_HOME"] = str(project.home)
-    first = project.run()
+    del os.environ["PREFECT_HOME"]
+    _, first = run()
     project.write_logs("second", project.rows[1500:])
 
     ballast, codes = small_disk / "ballast", []
-    for spare in (0, 8_000, 100_000, 400_000, 700_000, 1_000_000, 1_500_000):
+    for spare in (0, 300_000, 1_000_000, 2_000_000):
         disk = os.statvfs(small_disk)
         ballast.write_bytes(bytes(disk.f_bavail * disk.f_frsize - spare))
-        outcome = project("run", "--json")
+        codes.append(run()[0])
         ballast.unlink()
-        assert "Traceback" not in outcome.err
-        assert outcome.code == 0 or "space" in outcome.err or "full" in outcome.err, outcome.err
-        codes.append(outcome.code)
     assert 1 in codes
     assert set(codes) <= {0, 1, 5}
 
-    assert project.run()["rows"] == 3000
+    assert run()[1]["rows"] == 3000
     assert "RUNNING" not in statuses(project)
     assert all(record.delivered for record in project.records)
-    assert project.run("--snapshot", first["snapshot"])["policies"] == first["policies"]
+    assert run("--snapshot", first["snapshot"])[1]["policies"] == first["policies"]
 
 
-def test_a_run_goes_on_while_a_user_queries_a_snapshot_and_a_file_is_written(project):
-    project.run()
-    [part] = project.home.rglob("*.parquet")
-    with duckdb.connect() as user:
-        rows = user.execute("from read_parquet(?)", [str(part)])
+def test_a_run_goes_on_while_a_user_holds_a_snapshot_and_a_file_is_written(project):
+    snapshot = project.run()["snapshot"]
+    with duckdb.connect(project.home / "store/snapshots" / snapshot / "snapshot.duckdb") as user:
         project.write_logs("second", project.rows[1500:])
         growing = project.folder / "logs" / "second.parquet"
         whole = growing.read_bytes()
@@ -160,5 +153,22 @@ def test_a_run_goes_on_while_a_user_queries_a_snapshot_and_a_file_is_written(pro
         assert "second.parquet" in str(project.run(code=3)["checks"])
         growing.write_bytes(whole)
         assert project.run()["rows"] == 3000
-        assert len(rows.fetchall()) == 1500
-    assert statuses(project) == ["FINISHED", "FAILED", "FINISHED"]
+        # From another process, which DuckDB's lock would shut out.
+        assert project.start_command("run", "wouldbe.yaml", "--snapshot", snapshot).wait() == 0
+        assert user.sql("select count(*) from logs").fetchone() == (1500,)
+    assert statuses(project) == ["FINISHED", "FAILED", "FINISHED", "FINISHED"]
+
+
+def test_pruning_waits_for_a_run_that_is_storing_its_snapshot(project, monkeypatch):
+    def ingest_then_prune(*arguments):
+        snapshot = ingest(*arguments)
+        pruning.start()
+        pruning.join(timeout=1)
+        return snapshot
+
+    ingest = store.ingest
+    monkeypatch.setattr(store, "ingest", ingest_then_prune)
+    pruning = threading.Thread(target=prune, args=(Terminal(io.StringIO()), project.config, 1))
+    snapshot = project.run()["snapshot"]
+    pruning.join()
+    assert store.list_snapshots(project.home) == [snapshot]

@@ -31,6 +31,8 @@ def statuses(document):
 
 
 def test_a_run_is_kept_tracked_and_summarised(project, prefect_client, eventually):
+    from prefect.client.schemas.filters import LogFilter
+
     (project.folder / "policies.py").write_text(CHATTY)
     policies = {"rule": POLICIES["call_heavy"], AWKWARD: {"python": "policies.py:choose"}}
     metrics = {"revenue": {"column": "reward"}, "net (€)": {"column": "reward - 1"}}
@@ -69,7 +71,10 @@ def test_a_run_is_kept_tracked_and_summarised(project, prefect_client, eventuall
 
     flow_run = run.data.tags["prefect.flow_run_id"]
     [summary] = [a for a in prefect_client.read_artifacts() if str(a.flow_run_id) == flow_run]
-    assert f"/runs/{run.info.run_id}?workflowType=machine_learning" in summary.data
+    assert f"/runs/{run.info.run_id}/artifacts/report.html?workflowType=" in summary.data
+    assert prefect_client.read_flow_run(flow_run).name == f"offers {run.info.run_name}"
+    own_logs = LogFilter(flow_run_id={"any_": [flow_run]})
+    eventually(lambda: "Fitting models" in [e.message for e in prefect_client.read_logs(own_logs)])
     stages = {"ingest", "validate", "fit", "score", "estimate", "decide", "report", "track"}
     eventually(
         lambda: (

@@ -59,14 +59,17 @@ def test_a_result_waits_for_a_tracking_server_that_is_down(project, free_port, e
     place = ("--host", "127.0.0.1", "--port", free_port, "--workers", 1)
     project.start("-m", "mlflow", "server", *store, *place, stdout=subprocess.DEVNULL)
     eventually(lambda: answers(f"http://{address}/health"))
-    tonight = project.run()
+    outcome = project("run", "--json")
+    assert outcome.code == 0
+    assert "hunter2" not in outcome.err
+    tonight = outcome.json
 
     late, prompt = project.mlflow_runs()
     assert (late.info.status, prompt.info.run_id) == ("FINISHED", tonight["run_id"])
     assert late.data.metrics == prompt.data.metrics
     assert "report.html" in {a.path for a in project.mlflow.list_artifacts(late.info.run_id)}
     link = project("ui").out
-    assert link.startswith(f"http://{address}/#/experiments/1/runs/{tonight['run_id']}?")
+    assert link.startswith(f"http://{address}/#/experiments/1/runs/{tonight['run_id']}/")
 
 
 @pytest.mark.slow
@@ -119,10 +122,9 @@ def test_the_link_from_ui_shows_the_run_and_its_report(project, free_port, event
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_default_timeout(90_000)
         page.goto(link)
-        page.get_by_text("rule/revenue/gain", exact=True).wait_for()
-        page.get_by_role("tab", name="Artifacts").click()
-        page.get_by_text("report.html").first.click()
         page.frame_locator("iframe").get_by_text("uniform").first.wait_for()
+        page.get_by_role("tab", name="Overview").click()
+        page.get_by_text("rule/revenue/gain", exact=True).wait_for()
     serving.send_signal(signal.SIGTERM)
     assert serving.wait(60) == 0
     eventually(lambda: not answers(f"http://127.0.0.1:{free_port}"), 30)

@@ -1,6 +1,7 @@
 """A run as MLflow shows it: name, tags, parameters and metrics."""
 
 import json
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
@@ -10,6 +11,7 @@ from wouldbe.operations.records import Record
 from wouldbe.result import Estimate, MetricResult, Result
 
 LONGEST_VALUE = 6000  # MLflow's limit for a parameter
+NOTE_WIDTH = 64  # a longer line pushes the rest of MLflow's page out of sight
 VERDICTS = ("launch", "pilot", "revise", "reject")
 Numbers = Iterator[tuple[str, float | None]]
 
@@ -25,9 +27,10 @@ def run_name(record: Record) -> str:
 
 def tags(record: Record, result: Result | None) -> dict[str, str]:
     recommendation = result.recommendation if result else None
+    note = recommendation.message if recommendation else record.error or record.status
     found = {
         "mlflow.note.content": as_markdown_code(
-            recommendation.message if recommendation else record.error or record.status
+            "\n".join(textwrap.fill(line, NOTE_WIDTH) for line in note.splitlines())
         ),
         "mlflow.source.name": "wouldbe",
         "status": record.status,

@@ -11,7 +11,6 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -23,10 +22,10 @@ from wouldbe.operations.records import FORMAT, Record, Status, Summary
 from wouldbe.result import Result
 
 
-@dataclass
 class Run:
-    home: Path
-    record: Record
+    # No dataclass: Prefect looks inside those, and would draw an arrow between any two stages.
+    def __init__(self, home: Path, record: Record) -> None:
+        self.home, self.record = home, record
 
     @property
     def folder(self) -> Path:
@@ -48,7 +47,7 @@ class Run:
         write_whole(self.folder / "result.json", document)
 
     def read_result(self) -> Result | None:
-        if self.record.status not in ("evaluated", "refused"):
+        if not self.record.has_result:
             return None
         return Result.model_validate_json((self.folder / "result.json").read_bytes())
 
@@ -118,6 +117,11 @@ def unfinished_runs(home: Path) -> Iterator[Run]:
                 run.abandon("killed", "The process was stopped before the run ended.")
             if not run.record.delivered:
                 yield run
+
+
+def snapshots_lock(home: Path) -> FileLock:
+    """Held from storing a snapshot until a record names it, and while pruning."""
+    return FileLock(home / "snapshots.lock")
 
 
 def snapshots_in_use(home: Path, name: str, newest: int) -> set[str]:

@@ -155,7 +155,7 @@ def test_a_run_goes_on_while_a_user_holds_a_snapshot_and_a_file_is_written(proje
         assert project.run()["rows"] == 3000
         # From another process, which DuckDB's lock would shut out.
         assert project.start_command("run", "wouldbe.yaml", "--snapshot", snapshot).wait() == 0
-        assert user.sql("select count(*) from logs").fetchone() == (1500,)
+        assert user.sql("select count(*) from logs").fetchall() == [(1500,)]
     assert statuses(project) == ["FINISHED", "FAILED", "FINISHED", "FINISHED"]
 
 

@@ -93,6 +93,7 @@ def test_nights_share_a_history_and_reruns_are_no_new_look(project):
     again = project.run("--gate", "uniform", code=4)
     assert (first["look"], again["look"]) == (1, 1)
     assert (statuses(first)["new_rows"], statuses(again)["new_rows"]) == ("pass", "warn")
+    assert "No new rows" in project.mlflow.get_run(again["run_id"]).data.tags["mlflow.note.content"]
 
     project.write_logs("second", project.rows[1500:].eval("reward = reward + 10"))
     second = project.run()

@@ -27,10 +27,11 @@ def run_name(record: Record) -> str:
 
 def tags(record: Record, result: Result | None) -> dict[str, str]:
     recommendation = result.recommendation if result else None
-    note = recommendation.message if recommendation else record.error or record.status
+    outcome = recommendation.message if recommendation else record.error or record.status
+    note = [*(record.summary.news if record.summary else []), *outcome.splitlines()]
     found = {
         "mlflow.note.content": as_markdown_code(
-            "\n".join(textwrap.fill(line, NOTE_WIDTH) for line in note.splitlines())
+            "\n".join(textwrap.fill(line, NOTE_WIDTH) for line in note)
         ),
         "mlflow.source.name": "wouldbe",
         "status": record.status,

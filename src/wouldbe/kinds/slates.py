@@ -315,8 +315,11 @@ class Slates(Discrete):
         for metric in self.config.metrics if self.has_paths else ():
             q = predictions[metric]
             error = self.net(chunk, metric) - at_action(q, chunk.action)
-            lure = behaviour.lure_from_below(chunk, drawn.given_above, drawn.uniform, q)
-            tests[behaviour.NOT_BELOW, None, metric] = behaviour.tally(chunk, lure * error)
+            is_distinct = self.layout.is_distinct
+            for claim, lure in behaviour.lures(
+                chunk, drawn.given_above, drawn.uniform, q, is_distinct
+            ):
+                tests[claim, None, metric] = behaviour.tally(chunk, lure * error)
             for name in self.config.policies:
                 scores, judged = scored[name, metric], scored.judged.get(name, True)
                 assert isinstance(scores, SlateScores)

@@ -46,8 +46,9 @@ class Pick(Choice):
 
     def overlap(self, other: "Pick", actions: int) -> Floats:
         """Σ_a π(a) π′(a) / μ(a) under the uniform logger."""
-        both = self.firm * other.firm
-        return np.asarray(actions * both * (self.action == other.action) + 1 - both)
+        own, others = (each.firm * (each.action >= 0) for each in (self, other))
+        masses = (own + 1 - self.firm) * (others + 1 - other.firm)
+        return np.asarray(masses + own * others * (actions * (self.action == other.action) - 1))
 
 
 class Picker(Chooser):

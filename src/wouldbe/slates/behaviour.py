@@ -13,10 +13,11 @@ from wouldbe.arrays import Floats, Ints, at_action, row_dot
 from wouldbe.chunk import Chunk
 from wouldbe.estimators.slates import SlateScores
 from wouldbe.policies import Choice
-from wouldbe.slates.layout import positions_below
+from wouldbe.slates.layout import positions, positions_below
 from wouldbe.support import Logger
 
 LEAST_ESS = 50  # with less, weights that were not drawn would pass for a broken assumption
+TINY = 1e-300
 
 
 class Claim(NamedTuple):
@@ -43,6 +44,7 @@ MARGINALS = Claim(
     (*BY_ITEM, "pseudo_inverse"),
 )
 CLAIMS = NOT_BELOW, NOT_ABOVE, ADDITIVE, MARGINALS
+DISOWNED = {"above": (NOT_ABOVE,), "slate": (NOT_BELOW, NOT_ABOVE)}  # by `reward_depends_on`
 
 
 def testable_depth(step: Ints, weight: Floats) -> int:
@@ -67,17 +69,29 @@ def biases(
             yield ADDITIVE, (own - s.additive_weight) * error
 
 
-def lure_from_below(chunk: Chunk, logger: Logger, uniform: Choice, q: Floats) -> Floats:
-    """How much more appealing than usual the next item is, as if it had been drawn uniformly.
+def lures(
+    chunk: Chunk, logger: Logger, uniform: Choice, q: Floats, is_distinct: bool
+) -> Iterator[tuple[Claim, Floats]]:
+    """How much more appealing than usual a row's neighbour is, had it been drawn uniformly.
 
-    It needs no match with any policy, so it sees a stolen click where `biases` has too few rows.
+    These need no match with any policy, so they see a stolen click where `biases` has few rows.
     """
     assert uniform.table is not None
+    step, action = positions(chunk), chunk.action
+    if not step.any():
+        return
     table = uniform.table if logger.closed is None else uniform.table * ~logger.closed
-    usual = row_dot(table, q) / np.maximum(table.sum(axis=1), 1e-300)
-    weight = at_action(table, chunk.action) / logger.propensity
-    lure = weight * (at_action(q, chunk.action) - usual)
-    return np.where(positions_below(chunk) > 0, np.roll(lure, -1), 0)
+    total, mass, appeal = row_dot(table, q), table.sum(axis=1), at_action(q, action)
+    weight = at_action(table, action) / logger.propensity
+    lure = weight * (appeal - total / np.maximum(mass, TINY))
+    yield NOT_BELOW, np.where(positions_below(chunk) > 0, np.roll(lure, -1), 0)
+    # Upward, what is usual depends on the row's own item: only for the top pair is that known.
+    second = np.flatnonzero(step == 1)
+    top, lure = second - 1, np.zeros(len(chunk))
+    barred = table[top, action[second]] * is_distinct
+    usual = (total[top] - barred * q[top, action[second]]) / np.maximum(mass[top] - barred, TINY)
+    lure[second] = weight[top] * weight[second] * (appeal[top] - usual)
+    yield NOT_ABOVE, lure
 
 
 def tally(chunk: Chunk, terms: Floats) -> Floats:

@@ -7,7 +7,7 @@ from wouldbe.health import BEYOND_NOISE
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.base import Remarks
 from wouldbe.result import Assumption, Estimate, Reason, Table
-from wouldbe.slates.behaviour import CLAIMS, MARGINALS, NOT_BELOW, Claim, standard_errors
+from wouldbe.slates.behaviour import CLAIMS, DISOWNED, MARGINALS, NOT_BELOW, Claim, standard_errors
 from wouldbe.study import LEAST_ESS_WITHOUT_DESIGN
 from wouldbe.support import MOST_UNSUPPORTED
 from wouldbe.validation.survey import describe_gaps
@@ -26,14 +26,14 @@ def remarks(study: "Study") -> dict[str | None, Remarks]:
     kind = study.kind
     names = [name for name in study.config.policies if not kind.is_logger(name)]
     found: dict[str | None, Remarks] = {name: _of_policy(study, name) for name in names}
+    found[None] = Remarks()
     shown = {e for e in kind.estimators for name in names if not study.ask.why_not(e, name)}
     claims = {claim: _strongest(study, claim) for claim in CLAIMS if shown & {*claim.estimators}}
-    if len(study.scored.usage.extra["positions"]) == 1:
-        claims = {}
-    found[None] = Remarks(
-        {"behaviour": _table(claims, shown)} if claims else {},
-        assumptions=[_assumption(claim, z, shown) for claim, z in claims.items()],
-    )
+    if _has_neighbours(study):
+        found[None] = Remarks(
+            {"behaviour": _table(claims, shown)} if claims else {},
+            assumptions=[_assumption(study, claim, z, shown) for claim, z in claims.items()],
+        )
     return found
 
 
@@ -48,6 +48,15 @@ def broken(study: "Study", estimator: str, policy: str, metric: str) -> Claim | 
 
 def refutation(claim: Claim) -> str:
     return f"It assumes that {claim.statement}, and the log shows otherwise: no interval holds."
+
+
+def _has_neighbours(study: "Study") -> bool:
+    return len(study.scored.usage.extra["positions"]) > 1
+
+
+def _disowned(study: "Study") -> tuple[Claim, ...]:
+    """What the config itself denies."""
+    return DISOWNED.get(study.config.reward_depends_on or "", ()) if _has_neighbours(study) else ()
 
 
 def _strongest(
@@ -101,8 +110,11 @@ def _estimate(study: "Study", estimator: str, policy: str, metric: str) -> Estim
                 f"No interval can hold: whole slates give an effective sample of {number(ess)}."
             )
             own = replace(own, no_interval=reason)
-    if claim := broken(study, estimator, policy, metric):
-        own = replace(own, no_interval=refutation(claim))
+    for claim in (each for each in _disowned(study) if estimator in each.estimators):
+        reason = f"It assumes that {claim.statement}, which `reward_depends_on` denies."
+        own = replace(own, no_interval=reason)
+    if refuted := broken(study, estimator, policy, metric):
+        own = replace(own, no_interval=refutation(refuted))
     return study.stated(own)
 
 
@@ -110,8 +122,11 @@ def _relying(claim: Claim, shown: set[str]) -> str:
     return listing(each for each in claim.estimators if each in shown)
 
 
-def _assumption(claim: Claim, z: float | None, shown: set[str]) -> Assumption:
+def _assumption(study: "Study", claim: Claim, z: float | None, shown: set[str]) -> Assumption:
     name, said = claim.name, f"For {_relying(claim, shown)}: {claim.statement}."
+    if claim in _disowned(study):
+        message = f"{said} `reward_depends_on` denies it, so they do not decide."
+        return Assumption(name=name, status="in doubt", message=message)
     if z is None:
         return Assumption(name=name, status="assumed", message=f"{said} The log cannot test it.")
     if z > BEYOND_NOISE:

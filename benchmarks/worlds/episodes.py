@@ -72,6 +72,7 @@ class World:
             "columns": columns | {"features": ["state"]},
             "metrics": {"reward": {"column": "reward"}},
             "policies": {"candidate": {"probs": "target_{action}"}},
+            "estimators": ["drl" if self.markov else "wdr"],  # the others move no headline
             "gamma": self.gamma,
             "markov": self.markov,
         }
@@ -152,11 +153,11 @@ def endless(world: World, horizon: int) -> World:
 WORLDS = {
     "ModelFail": model_fail(),
     "Chain, 10 steps": chain(10),
-    "Chain, 50 steps, markov": chain(50, markov=True, episodes=500),
+    "Chain, 50 steps, markov": chain(50, markov=True, episodes=300),
     "Gridworld": gridworld(logs_every_probability=True),
-    "Gridworld, markov": gridworld(markov=True),
+    "Gridworld, markov": gridworld(markov=True, episodes=500, logs_every_probability=True),
     "Continuous, 8 steps": drift(8, gamma=0.9, episodes=500),
-    "Continuous, 20 steps, markov": drift(20, markov=True, episodes=500),
+    "Continuous, 15 steps, markov": drift(15, markov=True, episodes=250),
     "Varying length": conversation(0.1),
     "Varying length, weak overlap": conversation(0.3),
     "Hidden state, 12 steps, weak overlap": endless(conversation(0.35), 12),

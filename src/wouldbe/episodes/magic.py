@@ -41,7 +41,7 @@ def blend(sample: ScoredChunk, s: EpisodeScores, share: float) -> tuple[float, .
 
 def _least_mixture(errors: Floats) -> Floats:
     """The x ≥ 0 with Σ x = 1 that minimises ‖x errors‖²."""
-    root = np.linalg.qr(errors.T, mode="r")
+    root = np.asarray(np.linalg.qr(errors.T, mode="r"))
     system = np.vstack([root / (np.abs(root).max() or 1), np.ones(len(errors))])
     solution, _ = nnls(system, np.eye(len(system))[-1])
     return np.asarray(solution / solution.sum())

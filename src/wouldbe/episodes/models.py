@@ -30,7 +30,7 @@ class Models:
     A few discrete states need only the second part, and one-step episodes only the first.
     """
 
-    def __init__(self, config: Config, actions: int, sample: Chunk) -> None:
+    def __init__(self, config: Config, actions: int, sample: Chunk, rows: int) -> None:
         self.config, self.actions, step = config, actions, steps_of(sample)
         self.horizon, self.stages = int(step.max()) + 1, shared_steps(step)
         episodes = int(np.count_nonzero(step == 0))
@@ -41,6 +41,10 @@ class Models:
             self.state_encoder = Encoder(sample.features)
             inputs, straight = self.state_encoder(sample.features), self.state_encoder.straight
             self.basis = Smooth(inputs, straight, episodes, config.seed)
+        # `drl` errs by the product of two models' errors, which the sandwich does not see. That
+        # grows with the coefficients to an episode, and falls only with the rows that they saw.
+        taught = episodes * (1 - 1 / config.models.folds)
+        self.error = rows / len(sample) * (1 + len(self.basis.one) * actions / taught) - 1
         self.rewards: dict[str, RewardModel] = {}  # by outcome
         self.q: dict[tuple[str, str], list[Floats]] = {}  # by policy and outcome, then fold
         self.arrivals: dict[str, list[Floats]] = {}  # by policy, then fold

@@ -57,8 +57,8 @@ def _by_step(study: "Study", policy: str) -> Iterator[tuple[str, Table]]:
     if study.config.markov:
         sums["marginalised_"] = trust.step_sums(study, policy, "drl")
     horizon = len(sums[""].ess)
-    steps = np.unique(np.geomspace(1, max(horizon, 1), MOST_STEPS_SHOWN).round().astype(int)) - 1
-    steps = np.arange(horizon) if horizon <= MOST_STEPS_SHOWN else steps
+    spaced = np.unique(np.geomspace(1, max(horizon, 1), MOST_STEPS_SHOWN).round().astype(int)) - 1
+    shown = range(horizon) if horizon <= MOST_STEPS_SHOWN else spaced.tolist()
     for measure_of, title, note in (
         ("ess", "Effective episodes", "Rewards from a step on rest on about this many episodes."),
         ("mean_weight", "Mean weight", "A fall from 1 means paths that the log does not hold."),
@@ -68,7 +68,7 @@ def _by_step(study: "Study", policy: str) -> Iterator[tuple[str, Table]]:
             title=f"{title} by step",
             note=f"Steps count from 0, and an ended episode keeps its last weight. {note}",
             section="support",
-            rows=[{"step": k} | {name: each[k] for name, each in columns.items()} for k in steps],
+            rows=[{"step": k} | {name: each[k] for name, each in columns.items()} for k in shown],
             chart=Chart(kind="lines", x="step", y=list(columns)),
         )
         yield f"{measure_of}_by_step", table

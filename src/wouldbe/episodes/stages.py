@@ -98,7 +98,7 @@ def fit_arrivals(paths: Paths, ratio: Floats, unsupported: Floats, fold: int) ->
         scale = _scale(weight @ target, weight @ arrival)
         model[step] = coefficients = coefficients * scale
         onward = arrival * ratio[rows]
-        supported = scale * (weight * arrival) @ (1 - unsupported[rows])
+        supported = scale * float((weight * arrival) @ (1 - unsupported[rows]))
         passed[rows] = onward * _scale(supported, weight @ onward)
     return model
 

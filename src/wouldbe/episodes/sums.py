@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wouldbe.arrays import Floats, Ints
-from wouldbe.estimators.episodes import EpisodeScores
+from wouldbe.estimators.episodes import LOG_HUGE, EpisodeScores
 from wouldbe.inference.reducer import merge
-from wouldbe.inference.steps import StepMeans, StepTotals, logarithm, share
+from wouldbe.inference.steps import StepMeans, StepTotals, logarithm, share, sums_by
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,9 @@ class StepSums:
 
     episodes: int
     population: float
-    weights: StepTotals  # its means are the policy's chance of being under way
+    weights: StepTotals
     squares: StepTotals
-    reached: StepTotals
+    reached: StepTotals  # its means are the policy's chance of being under way
     spread: StepTotals  # its means are the variance of ρ, in the states that the policy reaches
 
     @classmethod
@@ -50,8 +50,25 @@ class StepSums:
 
     @property
     def foreseen_ess(self) -> float:
-        """n / Π_k E[ρ_k²]. A sample's own ESS overstates this until its heaviest paths are drawn."""
-        return float(self.episodes * np.exp(-max(np.log1p(self.spread.means.clip(-0.5)).sum(), 0)))
+        """n / E[W²]. A sample's own ESS overstates this until its heaviest paths are drawn."""
+        added = self.spread.means.clip(0) * np.append(1, self._growth[:-1])
+        return float(1 / (1 / self.episodes + self._capped(added).sum()))
+
+    def undrawn(self, gamma: float) -> float:
+        """How far the squared weights to be expected exceed those drawn, as a share of those."""
+        discount = gamma ** (2 * np.arange(len(self.ess)))
+        foreseen = discount @ self._capped(self.reached.means * self._growth)
+        return float(max(foreseen / (discount @ (self.squares.means / self.ess)) - 1, 0))
+
+    @property
+    def _growth(self) -> Floats:
+        """Π E[ρ²] up to each step, among the episodes still under way."""
+        variance = self.spread.means.clip(0) / np.maximum(self.reached.means, 1e-300)
+        return np.asarray(np.exp(np.minimum(np.log1p(variance).cumsum(), LOG_HUGE)))
+
+    def _capped(self, squares: Floats) -> Floats:
+        """At worst, all of the policy's mass at a step rests on one episode."""
+        return np.minimum(squares / self.episodes, self.reached.means**2)
 
 
 @dataclass(frozen=True)
@@ -68,8 +85,8 @@ class StateSums:
         counted = np.ones(len(state)) if sampling is None else sampling
         masses = StepMeans(s.step, s.log_reach, counted).totals(sampling).log_masses
         reach = share(s.log_reach, masses[s.step]) * counted * counted[s.last].sum()
-        visits = np.column_stack([np.bincount(state, reach * each, states) for each in table.T])
-        return cls(visits, np.bincount(state, reach * s.or_zeros(s.unsupported), states) + 0.0)
+        visits = np.column_stack([sums_by(state, reach * each, states) for each in table.T])
+        return cls(visits, sums_by(state, reach * s.or_zeros(s.unsupported), states))
 
     def __add__(self, other: "StateSums") -> "StateSums":
         return StateSums(**merge(vars(self), vars(other)))

@@ -34,9 +34,17 @@ def path_ess(study: "Study", policy: str) -> float:
 
 
 def widen(
-    study: "Study", uncertain: Uncertain, policy: str, metric: str, estimator: str
+    study: "Study",
+    uncertain: Uncertain,
+    policy: str,
+    metric: str,
+    estimator: str,
+    model_error: float = 0.0,
 ) -> Uncertain:
-    """Allows for the paths that were not drawn."""
+    """Allows for the paths that were not drawn or, with marginalised weights, for the models.
+
+    `model_error` is the variance that they add, as a share of the sandwich's.
+    """
     sums = step_sums(study, policy, estimator)
     if len(sums.ess) < 2 or study.kind.is_logger(policy):
         return uncertain
@@ -47,13 +55,12 @@ def widen(
         )
         return replace(uncertain, no_interval=uncertain.no_interval or reason)
     if "markov" in study.kind.registry[estimator].needs:
-        # Its bias, the product of two models' errors, falls only with the rows that they saw.
-        unseen = uncertain.point.se**2 * max(study.log.rows / study.kind.training_rows - 1, 0)
-        return replace(uncertain, unseen_variance=uncertain.unseen_variance + unseen)
-    unseen = uncertain.point.se**2 * max(ess / max(sums.foreseen_ess, 1) - 1, 0)
-    deficit, z = study.deficit(policy)
-    if estimator == study.kind.headline(policy) and z > SHOWN_DEFICIT:
-        unseen += (2 * deficit) ** 2 * study.outcome_variance(metric)
+        unseen = uncertain.point.se**2 * model_error
+    else:
+        unseen = uncertain.point.se**2 * sums.undrawn(study.config.gamma)
+        deficit, z = study.deficit(policy)
+        if estimator == study.kind.headline(policy) and z > SHOWN_DEFICIT:
+            unseen += (2 * deficit) ** 2 * study.outcome_variance(metric)
     return replace(uncertain, unseen_variance=uncertain.unseen_variance + unseen)
 
 
@@ -105,7 +112,8 @@ def _not_markov(study: "Study", policy: str) -> Iterator[Reason]:
             message = (
                 f"Weighting by earlier actions moves '{tests[test]}' by "
                 f"{number(shift.value, signed=True)}, which sampling noise does not explain: the "
-                "features do not seem to be the whole state. Add what they lack, or remove `markov`."
+                "features do not seem to be the whole state. Add what they lack, or remove "
+                "`markov`."
             )
             yield Reason(code="not_markov", message=message)
             return

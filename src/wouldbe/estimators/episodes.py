@@ -45,7 +45,7 @@ class EpisodeScores(Scores):
 
     @cached_property
     def first(self) -> Floats:
-        return (self.step == 0).astype(float)
+        return np.asarray(self.step == 0, float)
 
     @cached_property
     def last(self) -> Bools:

@@ -52,7 +52,7 @@ class StepMeans(NamedTuple):
         ended = np.logaddexp.accumulate(np.append(-np.inf, ending))
         log_masses = np.logaddexp(log_sums(self.step, log_weight, horizon), ended[:-1])
         weighted = share(log_weight, log_masses[self.step]) * self.values
-        return StepTotals(np.bincount(self.step, weighted, horizon) + 0.0, log_masses, ended[-1])
+        return StepTotals(sums_by(self.step, weighted, horizon), log_masses, ended[-1])
 
     def influence(self, totals: StepTotals) -> Floats:
         if np.isnan(totals.value):
@@ -77,7 +77,7 @@ def unit_mean(step: Ints, log_weight: Floats, values: Floats) -> StepMeans:
 
 
 def is_last(step: Ints) -> Bools:
-    return np.roll(step == 0, -1)
+    return np.asarray(np.roll(step == 0, -1))
 
 
 def running_sum(step: Ints, values: Floats) -> Floats:
@@ -88,7 +88,8 @@ def running_sum(step: Ints, values: Floats) -> Floats:
     restarted = values.astype(float)  # each start cancels the unit before, so no digits are lost
     restarted[starts[1:]] -= np.add.reduceat(values, starts)[:-1]
     sums = restarted.cumsum()
-    return sums - np.repeat(sums[starts] - values[starts], np.diff(starts, append=len(step)))
+    drift = np.repeat(sums[starts] - values[starts], np.diff(starts, append=len(step)))
+    return np.asarray(sums - drift)
 
 
 def running_log_product(step: Ints, ratios: Floats) -> Floats:
@@ -100,9 +101,13 @@ def running_log_product(step: Ints, ratios: Floats) -> Floats:
 
 def log_sums(group: Ints, logarithms: Floats, groups: int) -> Floats:
     """log Σ exp within each group."""
-    peaks = np.full(groups, -np.inf)
+    peaks: Floats = np.full(groups, -np.inf)
     np.maximum.at(peaks, group, logarithms)
-    return peaks + logarithm(np.bincount(group, share(logarithms, peaks[group]), groups) + 0.0)
+    return peaks + logarithm(sums_by(group, share(logarithms, peaks[group]), groups))
+
+
+def sums_by(group: Ints, values: Floats, groups: int) -> Floats:
+    return np.asarray(np.bincount(group, values, groups), float)
 
 
 def share(log_part: Floats, log_whole: Floats) -> Floats:

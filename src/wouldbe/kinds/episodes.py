@@ -68,7 +68,7 @@ class Episodes(Discrete):
 
     def fit(self, sample: Chunk, map_folds: MapFolds = map) -> None:
         config = self.config
-        self.models = Models(config, len(self.actions), sample)
+        self.models = Models(config, len(self.actions), sample, self.rows)
         self.encoder = self.models.encoder
         view = View(self.models, sample)
         if config.propensities == "estimated":
@@ -116,7 +116,7 @@ class Episodes(Discrete):
     def widen(self, study: "Study", uncertain: Uncertain, policy: str, metric: str) -> Uncertain:
         from wouldbe.episodes.trust import widen
 
-        return widen(study, uncertain, policy, metric, self.headline(policy))
+        return widen(study, uncertain, policy, metric, self.headline(policy), self.models.error)
 
     def remarks(self, study: "Study") -> dict[str | None, Remarks]:
         from wouldbe.episodes.remarks import remarks

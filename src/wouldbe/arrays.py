@@ -22,6 +22,13 @@ def at_action(table: NDArray[Any], action: Ints) -> NDArray[Any]:
     return picked
 
 
+def rows_of(table: NDArray[Any], rows: Any) -> NDArray[Any]:
+    """table[rows], several times faster for a table that is stored by column."""
+    if isinstance(rows, slice) or not table.flags.f_contiguous:
+        return np.asarray(table[rows])
+    return table.T.take(np.flatnonzero(rows) if rows.dtype == bool else rows, axis=1).T
+
+
 def renumber(runs: Ints | None) -> Ints | None:
     """Numbers the runs of equal values 0, 1, …"""
     return None if runs is None else np.cumsum(np.diff(runs, prepend=runs[:1]) != 0)

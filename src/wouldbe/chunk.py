@@ -60,7 +60,9 @@ class Chunk:
     def take(self, rows: Ints) -> "Chunk":
         """Some whole clusters, in the same order."""
         taken = {each.name: _take(getattr(self, each.name), rows) for each in fields(self)}
-        return Chunk(**taken | {key: renumber(taken[key]) for key in ("cluster", "unit")})
+        for key in ("cluster", "unit"):
+            taken[key] = renumber(taken[key])
+        return Chunk(**taken)
 
 
 def _take(values: Any, rows: Ints) -> Any:

@@ -1,6 +1,7 @@
 """All that the logs say of each policy, gathered for the verdict."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from wouldbe import health
 from wouldbe.assumptions import assumptions
@@ -104,7 +105,7 @@ def _policy(study: Study, name: str, remarks: Remarks) -> PolicyEvidence:
 def _metric(study: Study, policy: str, metric: str, remarks: Remarks) -> MetricResult:
     kind, ask, config = study.kind, study.ask, study.config
     value, gain = study.value(policy, metric), study.gain(policy, metric)
-    extras: dict[str, object] = {}
+    extras: dict[str, Any] = {}
     if ask.has_gaps(policy):
         for key, whole, part in zip(
             ("value", "gain"), (value, gain), ask.fallback(policy, metric), strict=True

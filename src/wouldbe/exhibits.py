@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-import numpy as np
-
 from wouldbe.config import LOGGER
 from wouldbe.inference.weights import EDGES
 from wouldbe.questions import CLIPS
@@ -32,7 +30,6 @@ def projected_volumes(study: Study, policy: str) -> dict[str, float]:
 def _weights(study: Study, policy: str) -> Table:
     weights, unit = study.tally(policy).weights, study.kind.unit
     labels = ["0", *(f"{low:g}–{high:g}" for low, high in pairwise(EDGES)), f"over {EDGES[-1]:g}"]
-    shown = np.flatnonzero(weights.counts).max(initial=0) + 1
     bins = list(zip(labels, weights.shares, map(weights.share_of, weights.log_masses), strict=True))
     return Table(
         title="Importance weights",
@@ -40,7 +37,7 @@ def _weights(study: Study, policy: str) -> Table:
         f"{unit}. Trust falls when a small share of {unit}s holds a large share of the weight.",
         section="support",
         rows=[
-            {"weight": b, f"share_of_{unit}s": n, "share_of_weight": w} for b, n, w in bins[:shown]
+            {"weight": b, f"share_of_{unit}s": n, "share_of_weight": w} for b, n, w in bins if n > 0
         ],
         chart=Chart(kind="bars", x="weight", y=[f"share_of_{unit}s", "share_of_weight"]),
     )
@@ -78,8 +75,10 @@ def _clipping(study: Study, policy: str) -> Table:
         "largest caps means that a few heavy rows carry the estimate.",
         section="sensitivity",
         rows=[
-            {"cap": cap}
-            | {n: study[study.ask.estimate(n, policy, primary, cap)].value for n in names}
+            {
+                "cap": cap,
+                **{n: study[study.ask.estimate(n, policy, primary, cap)].value for n in names},
+            }
             for cap in CLIPS
         ],
         chart=Chart(kind="lines", x="cap", y=names, log_x=True),

@@ -12,10 +12,10 @@ from wouldbe.kinds.base import Kind
 from wouldbe.logs import Log
 from wouldbe.models.folds import MapFolds, study_rows
 from wouldbe.scored import ScoredChunk
+from wouldbe.threads import without_blas_threads
 from wouldbe.validation.survey import Validation
 
-# DR is unbiased whatever the model, so a cap on its training rows costs only a little width.
-TRAINING_ROWS, TRAINING_CELLS = 100_000, 16_000_000
+TRAINING_CELLS = 16_000_000
 USUAL_SHARE = 0.7  # if one value fills this much of the primary metric, the others are events
 
 
@@ -33,16 +33,17 @@ class Fitted:
         return self.kind.learned
 
 
-def fit(log: Log, validation: Validation, map_folds: MapFolds = map) -> Fitted:
+def fit(log: Log, validation: Validation, map_folds: MapFolds | None = None) -> Fitted:
     config, kind = log.config, kind_for(log, validation.support)
     if config.estimators != "all" and (unknown := set(config.estimators) - set(kind.registry)):
         raise ConfigError(f"estimators: {', '.join(sorted(unknown))} cannot be used on this log")
     training = log.sample(
-        min(TRAINING_ROWS, TRAINING_CELLS // kind.width if _has_tables(log) else log.rows)
+        min(kind.training_rows, TRAINING_CELLS // kind.width if _has_tables(log) else log.rows)
     )
-    kind.fit(training, map_folds)
     sample = training.first_drawn(study_rows(kind.width))
-    scored, _ = kind.score(sample)
+    with without_blas_threads():
+        kind.fit(training, map_folds or map)
+        scored, _ = kind.score(sample)
     values, counts = np.unique(training.outcomes[config.primary], return_counts=True)
     usual = float(values[counts.argmax()]) if counts.max() >= USUAL_SHARE * len(training) else None
     return Fitted(validation, kind, sample, scored, _thresholds(kind, scored), usual)

@@ -188,7 +188,7 @@ class Questions:
         if not self.has_gaps(policy):
             return Bracket(supported, point, supported)
         unknown = self.of_scores("unsupported_exposure", policy, outcome, scope)
-        low, high = self.range_of(outcome)
+        low, high = self.kind.unknown_range(*self.range_of(outcome))
         return Bracket(supported + unknown * low, point, supported + unknown * high)
 
     def _supported(self, policy: str, outcome: str, scope: Scope) -> Quantity:

@@ -38,9 +38,7 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
 
     stated = f"{number(gain.estimate, signed=True)} in '{config.primary}'"
     stated += (
-        f", allowing for picking the best of {len(improvement)}"
-        if improvement.keys() - {chosen}
-        else ""
+        ", allowing for its having been picked as the best" if improvement.keys() - {chosen} else ""
     )
     message = f"Launch '{chosen}' behind a hold-out. Expect about {stated}."
     if not launches:

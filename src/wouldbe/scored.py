@@ -78,8 +78,10 @@ class ScoredChunk:
 
     def lean(self) -> "ScoredChunk":
         """Without caches, or what only the tallies need."""
-        spent = dict.fromkeys(("expected_square", "expected_square_of_gain"))
-        scores = {key: replace(scores, **spent) for key, scores in self.scores.items()}
+        scores = {
+            key: replace(scores, expected_square=None, expected_square_of_gain=None)
+            for key, scores in self.scores.items()
+        }
         return replace(self, scores=scores, _views={})
 
     def _meets(self, condition: Judged | Segment) -> Any:

@@ -17,6 +17,7 @@ from wouldbe.logs import Log
 from wouldbe.progress import with_progress
 from wouldbe.scored import Scope, ScoredChunk
 from wouldbe.tallies import PolicyTally, tally_policies
+from wouldbe.threads import without_blas_threads
 
 SCORES_HELD = 20_000_000  # rows × policies × outcomes kept in memory; more go to files
 
@@ -38,10 +39,11 @@ def score(log: Log, fitted: Fitted, folder: Path, shard: int = 0, shards: int = 
     spill = folder if size > SCORES_HELD or shards > 1 else None
     chunks = log.chunks(shard, shards, fitted.kind.width)
     chunks = with_progress("Scoring", chunks, log.rows // shards)
-    return sum((_score_chunk(fitted, chunk, spill) for chunk in chunks), Scored())
+    with without_blas_threads():
+        return sum(fitted.kind.each(partial(_score_chunk, fitted, spill), chunks), Scored())
 
 
-def _score_chunk(fitted: Fitted, chunk: Chunk, spill: Path | None) -> Scored:
+def _score_chunk(fitted: Fitted, spill: Path | None, chunk: Chunk) -> Scored:
     scored, usage = fitted.kind.score(chunk)
     primary, usual = chunk.outcomes[fitted.kind.config.primary], fitted.usual_value
     is_event = np.zeros(len(chunk), bool) if usual is None else primary != usual

@@ -19,7 +19,9 @@ from wouldbe.support import MOST_UNSUPPORTED
 from wouldbe.tallies import PolicyTally
 from wouldbe.wording import number, percent
 
-LEAST_ESS_WITHOUT_DESIGN = 20
+# Low on purpose. A small ESS shows that the large weights were drawn, so withholding at a higher
+# one would keep just the intervals most likely to miss.
+LEAST_ESS_WITHOUT_DESIGN = 5
 SHOWN_DEFICIT = 3.5  # in standard errors of the mean weight
 
 
@@ -168,6 +170,7 @@ class Study:
 
         A suspect deficit may hide a residual of the usual size; a shown one may hide anything.
         """
+        uncertain = self.kind.widen(self, uncertain, policy, metric)
         deficit, z = self.deficit(policy)
         if self.config.columns.logging_probs and self.knows_design(policy):
             return uncertain
@@ -175,7 +178,9 @@ class Study:
             return uncertain
         is_ratio = self.config.metrics[metric].per
         residual = self.tally(policy).value_noise[metric].residual_variance
-        suspect = deficit * max(1 - (2 if self.tally(policy).has_design else 0.5) / z, 0)
+        # The less is known of the design, the fewer standard errors are put down to chance.
+        excused = 2 if self.knows_design(policy) else 1 if self.tally(policy).has_design else 0.5
+        suspect = deficit * max(1 - excused / z, 0)
         hidden = suspect**2 * (self.outcome_variance(metric) if is_ratio else residual)
         uncertain = replace(uncertain, unseen_variance=uncertain.unseen_variance + hidden)
         if z < SHOWN_DEFICIT or is_ratio:

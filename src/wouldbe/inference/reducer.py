@@ -8,9 +8,7 @@ A first pass over the chunks adds up the totals, and a second the powers of P.
 """
 
 import operator
-import os
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -20,8 +18,8 @@ import numpy as np
 from wouldbe.arrays import Floats, Ints
 from wouldbe.inference.quantities import Gradient, Quantity
 from wouldbe.inference.terms import Terms, Totals
+from wouldbe.threads import in_threads
 
-THREADS = min(4, os.cpu_count() or 1)  # NumPy lets go of the interpreter; memory limits the gain
 Sums = TypeVar("Sums")
 
 
@@ -86,10 +84,7 @@ def _fold(parts: Sequence[Callable[[], Part]], tally: Callable[[Part], Sums]) ->
         with np.errstate(all="ignore"):  # what is not finite is reported as null, with a reason
             return tally(load())
 
-    if len(parts) == 1:
-        return tally_quietly(parts[0])
-    with ThreadPoolExecutor(THREADS) as pool:
-        return reduce(merge, pool.map(tally_quietly, parts))
+    return reduce(merge, in_threads(tally_quietly, parts))
 
 
 def _totals(part: Part, keys: Collection[Hashable]) -> dict[Hashable, dict[int, Totals]]:

@@ -11,7 +11,7 @@ from wouldbe.estimators.scores import Estimator, Scores
 from wouldbe.kinds.base import Remarks, Usage
 from wouldbe.kinds.discrete import Discrete, examples_of
 from wouldbe.models.encoding import Encoder, Inputs
-from wouldbe.models.folds import MapFolds, in_design_split, study_rows
+from wouldbe.models.folds import MapFolds, in_design_split
 from wouldbe.models.greedy import GreedyPolicy
 from wouldbe.models.learners import Layer
 from wouldbe.models.reward import RewardModel, cross_fit, default_layers, fit_stack
@@ -47,13 +47,7 @@ class Bandit(Discrete):
             for outcome in config.outcomes
             if outcome != config.primary or sample.predictions is None
         }
-        if config.propensities == "estimated":
-            fitted = self.fit_propensities(sample, inputs, map_folds)
-            self.propensity_model, self.propensity_losses = fitted
-        elif self.support.table(sample.first_drawn(1)) is None and self.width > 1:
-            few = sample.first_drawn(study_rows(self.width))
-            fitted = self.fit_propensities(few, self.encoder(few.features), map_folds)
-            self.stand_in, self.propensity_losses = fitted
+        self.fit_logger(sample, lambda rows: self.encoder(rows.features), map_folds)
         if learners := [name for name in config.policies if self.form(name) == "learn"]:
             self.learned = dict.fromkeys(learners, self._learn_greedy(sample, inputs))
         self.steadiness = (

@@ -1,6 +1,6 @@
 """What differs between kinds of log. All else, from tallies to verdicts, is shared."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,10 +11,12 @@ from wouldbe.chunk import Chunk
 from wouldbe.config import LOGGER, Config
 from wouldbe.estimators.scores import Estimator
 from wouldbe.inference.reducer import merge
+from wouldbe.inference.uncertain import Uncertain
 from wouldbe.models.folds import MapFolds
 from wouldbe.result import Assumption, Estimate, Reason, Table
 from wouldbe.scored import Judged, Scope, ScoredChunk
 from wouldbe.support import Gaps, Support
+from wouldbe.threads import Item, Outcome, in_threads
 
 if TYPE_CHECKING:
     from wouldbe.logs import Log
@@ -74,6 +76,13 @@ class Kind:
         """Scores every name in `policies` on every outcome."""
         raise NotImplementedError
 
+    def each(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+        """On several threads, unless the user's own code takes part: it may not expect them."""
+        models, policies = self.config.models, self.config.policies.values()
+        has_own = any(each is not None for each in (models.reward, models.propensity))
+        has_code = any(policy.python or policy.mlflow for policy in policies)
+        return (map if has_own or has_code else in_threads)(work, items)
+
     def headline(self, policy: str) -> str:
         """The estimator that decides. It follows from the config alone."""
         raise NotImplementedError
@@ -89,6 +98,14 @@ class Kind:
     def is_smoothed(self, policy: str) -> bool:
         """If so, its scores have a `smoothing_bias`, and its intervals allow for it."""
         return False
+
+    def widen(self, study: "Study", uncertain: Uncertain, policy: str, metric: str) -> Uncertain:
+        """Any allowance of this kind's own for what one policy's weights left undrawn."""
+        return uncertain
+
+    def unknown_range(self, low: float, high: float) -> tuple[float, float]:
+        """What a row may earn where the logger never went, given what a logged row may."""
+        return low, high
 
     def remarks(self, study: "Study") -> dict[str | None, Remarks]:
         """By policy; None for the log as a whole."""
@@ -107,6 +124,11 @@ class Kind:
         asked = self.config.estimators
         names = self.registry if asked == "all" else [*asked, *map(self.headline, self.policies)]
         return {name: estimator for name, estimator in self.registry.items() if name in names}
+
+    @property
+    def training_rows(self) -> int:
+        """DR is unbiased whatever the model, so this cap costs only a little width."""
+        return 100_000
 
     @property
     def guesses_design(self) -> bool:

@@ -11,7 +11,7 @@ from wouldbe.chunk import Chunk
 from wouldbe.config import LOGGER
 from wouldbe.kinds.base import Kind, Usage
 from wouldbe.models.encoding import Encoder, Inputs
-from wouldbe.models.folds import MapFolds, fold_of
+from wouldbe.models.folds import MapFolds, fold_of, study_rows
 from wouldbe.models.learners import Examples
 from wouldbe.models.propensity import (
     PropensityModel,
@@ -139,6 +139,18 @@ class Discrete(Kind):
                 for name, choice in choices.items()
             },
         )
+
+    def fit_logger(
+        self, sample: Chunk, encode: Callable[[Chunk], Inputs], map_folds: MapFolds
+    ) -> None:
+        """Models whatever of the logger's table is not logged."""
+        if self.config.propensities == "estimated":
+            fitted = self.fit_propensities(sample, encode(sample), map_folds)
+            self.propensity_model, self.propensity_losses = fitted
+        elif self.support.table(sample.first_drawn(1)) is None and self.width > 1:
+            few = sample.first_drawn(study_rows(self.width))
+            fitted = self.fit_propensities(few, encode(few), map_folds)
+            self.stand_in, self.propensity_losses = fitted
 
     def fit_propensities(
         self, sample: Chunk, inputs: Inputs, map_folds: MapFolds = map

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import duckdb
+import numpy as np
 import pandas as pd
 
 from wouldbe.chunk import Chunk
@@ -27,6 +28,7 @@ from wouldbe.logs.rewards import Events
 from wouldbe.logs.selection import apply_window, drop_repeats, time_span
 from wouldbe.result import Check
 from wouldbe.validation.judge import Finding, judge
+from wouldbe.validation.literals import literal_findings
 from wouldbe.validation.profile import row_findings, unit_findings
 from wouldbe.validation.rows import row_rules
 from wouldbe.validation.suites import own_checks
@@ -34,6 +36,7 @@ from wouldbe.validation.suites import own_checks
 CHUNK_ROWS = 65_536
 CHUNK_CELLS = 2_000_000
 KEPT_CELLS = 50_000_000  # the chunks of a log this small are kept between passes
+SAMPLED_CELLS = 2_500_000
 Reopen = tuple[Callable[..., "Log"], tuple[Any, ...]]
 
 
@@ -53,6 +56,7 @@ class Log:
         self.checks: list[Check] = []
         self._database, self._reopen = database, reopen
         self._kept: dict[tuple[int, int, int], list[Chunk]] = {}
+        self._sampled: tuple[int, Any] = -1, None  # the largest draw read, and the rows up to it
         check_limits(config)
         database.run("conversions")
         database.confine(p.data for ps in inputs.values() for p in ps if isinstance(p.data, Path))
@@ -97,6 +101,7 @@ class Log:
             mapping = self._mapping
             with _blaming_expressions():
                 rows = [*row_findings(mapping, row_rules(mapping)), *unit_findings(mapping)]
+                rows += literal_findings(mapping)
             findings = [*self._findings, *self._notes(), *rows]
             self.checks = [*judge("rows", findings), *own_checks(mapping, self.rows)]
         if any(check.status == "fail" for check in self.checks):
@@ -110,8 +115,7 @@ class Log:
             yield from self._kept[shard, shards, size]
             return
         mapping = self._mapping
-        width = len(mapping.columns) + len(self.actions) * len(mapping.joins) + 8 * len(mapping.own)
-        is_small, kept = self.rows * width <= KEPT_CELLS, []
+        is_small, kept = self.rows * self._width <= KEPT_CELLS, []
         values = {"mapping": mapping, "shard": shard, "shards": shards}
         batches = self._database.batches("shard", size, **values)
         for table in in_pieces(batches, size, "cluster" in mapping):
@@ -128,7 +132,11 @@ class Log:
         if rows < self.rows and ("cluster" in mapping or rows < 1000):
             values = {"view": mapping.view, "rows": rows, "clusters": FEWEST_CLUSTERS}
             [(top,)] = self._database.run("sample_edge", **values)
-        return to_chunk(self._database.table("sample", mapping=mapping, top=top), mapping)
+        if top > self._sampled[0]:  # each read scans the whole log, so take enough for the next
+            reach = max(top, PRIME * min(SAMPLED_CELLS // self._width, self.rows) // self.rows)
+            self._sampled = reach, self._database.table("sample", mapping=mapping, top=reach)
+        table = self._sampled[1]
+        return to_chunk(table[: np.searchsorted(table["draw"], top, "right")], mapping)
 
     def locate(self, places: Sequence[int]) -> list[str]:
         words = [self._log.locate(int(place)) for place in places]
@@ -153,6 +161,12 @@ class Log:
         if self._reopen is None:
             raise TypeError("Only a log from a stored snapshot can be pickled.")
         return self._reopen
+
+    @property
+    def _width(self) -> int:
+        """Roughly, the numbers that one row takes in memory."""
+        mapping = self._mapping
+        return len(mapping.columns) + len(self.actions) * len(mapping.joins) + 8 * len(mapping.own)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

@@ -58,7 +58,7 @@ class Reader:
         path = Path(file.path)
         if not file.is_local:
             path = self.new_path(Path(file.name).suffix)
-            file.system.get_file(file.path, str(path))
+            file.download(path)
         part = self.convert(path, file.name)
         if file.is_local and file.stamp() != before:
             message = f"{file.name} changed while it was read. Run again once it is written."
@@ -77,8 +77,8 @@ class Reader:
             return convert_text(path, name, self.new_path(".parquet"), self.settings, self.limit)
         except UnicodeError:
             message = (
-                f"{name} is not {self.settings.encoding} text. Set `encoding` to the one it was "
-                "saved in, such as cp1252 or utf-16, or save it as UTF-8."
+                f"{name} is not {self.settings.encoding} text. Set `encoding` (for init, "
+                "--encoding) to the one it was saved in, such as cp1252 or utf-16."
             )
         except (*DAMAGE, duckdb.InvalidInputException):
             message = f"{name} is cut short or damaged. If it is still being written, run later."

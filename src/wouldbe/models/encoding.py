@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Floats
+from wouldbe.arrays import Floats, rows_of
 
 MOST_LEVELS = 24  # of one text feature; rarer ones are pooled in the linear models
 MOST_BENT = 32  # numeric features that get a piecewise-linear shape
@@ -18,7 +18,7 @@ class Inputs(NamedTuple):
     raw: Floats  # for trees: numbers with NaN, and each text value's rank by frequency
 
     def take(self, rows: Any) -> "Inputs":
-        return Inputs(self.linear[rows], self.raw[rows])
+        return Inputs(*(rows_of(table, rows) for table in self))
 
 
 @dataclass(frozen=True)

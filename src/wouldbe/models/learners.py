@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from wouldbe.arrays import Floats, Ints, row_dot
+from wouldbe.arrays import Floats, Ints, row_dot, rows_of
 from wouldbe.models.encoding import Inputs
 
 
@@ -18,13 +18,18 @@ class Examples(NamedTuple):
     weight: Floats  # mean 1
 
     def take(self, rows: Any) -> "Examples":
-        return Examples(self.inputs.take(rows), *(column[rows] for column in self[1:]))  # type: ignore[index]
+        return Examples(self.inputs.take(rows), *(column[rows] for column in self[1:]))
 
 
 @dataclass
 class Layer:
     actions: int
     name = ""
+
+    @property
+    def passes(self) -> int:
+        """Over the rows, to predict a table: a costlier layer must help more to be kept."""
+        return 1
 
     def fit(self, examples: Examples) -> Self:
         raise NotImplementedError
@@ -85,8 +90,9 @@ class Ridge(Layer):
         inputs, action, target, weight = examples
         width = inputs.linear.shape[1]
         own = int(np.clip(self.MOST_CELLS // (self.actions * width), 1, width))
-        order = np.argsort(action, kind="stable")
-        data = (np.column_stack([inputs.linear, target]) * np.sqrt(weight)[:, None])[order]
+        order = np.argsort(action.astype(np.min_scalar_type(self.actions)), kind="stable")
+        data = rows_of(np.vstack([inputs.linear.T, target]).T, order)
+        data *= np.sqrt(weight[order])[:, None]
         blocks = np.split(data, np.cumsum(np.bincount(action, minlength=self.actions))[:-1])
         gram, crosses = data.T @ data, np.array([block[:, :own].T @ block for block in blocks])
         stiffness = np.where(np.arange(own) < self.straight, 1.0, 4.0)
@@ -187,9 +193,9 @@ class Trees(Layer):
         self.known = np.isfinite(columns).any(axis=0)
         is_large = len(target) > 20_000
         self.trees = HistGradientBoostingRegressor(
-            max_iter=30,
-            learning_rate=0.25 if is_large else 0.1,
-            max_leaf_nodes=24 if is_large else 6,
+            max_iter=16 if is_large else 30,  # every tree is walked for every row of the log
+            learning_rate=0.35 if is_large else 0.1,
+            max_leaf_nodes=16 if is_large else 6,
             min_samples_leaf=30,
             max_bins=255 if any(is_text) else 63,
             categorical_features=np.array(is_text)[self.known] if any(is_text) else None,
@@ -213,6 +219,10 @@ class ActionTrees(Trees):
 
     name = "trees by action"
     table = Layer.table
+
+    @property
+    def passes(self) -> int:
+        return self.actions
 
     def _columns(self, inputs: Inputs, action: Ints) -> tuple[Floats, list[bool]]:
         indicators = action[:, None] == np.arange(self.actions)

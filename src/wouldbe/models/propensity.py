@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from wouldbe.arrays import Bools, Floats, Ints, at_action
+from wouldbe.arrays import Bools, Floats, Ints, at_action, rows_of
 from wouldbe.models.encoding import Encoder
 from wouldbe.models.folds import MapFolds
 from wouldbe.models.learners import Examples
@@ -48,11 +48,12 @@ class PropensityModel:
     floor: float  # keeps an action that a fold never saw from an infinite weight
 
     def predict(self, linear: Floats, fold: Ints, eligible: Bools | None = None) -> Floats:
-        table = np.full((len(fold), self.actions), self.floor)
+        table = np.full((len(fold), self.actions), self.floor, order="F")
         for index, classifier in enumerate(self.classifiers):
             if classifier is not None and len(rows := np.flatnonzero(fold == index)):
-                chances = classifier.predict_proba(_columns(linear[rows], self.straight))
-                table[np.ix_(rows, classifier.classes_)] += chances
+                chances = classifier.predict_proba(rows_of(_columns(linear, self.straight), rows))
+                for action, column in zip(classifier.classes_, chances.T, strict=True):
+                    table[:, action][rows] = column + self.floor
         if eligible is not None:
             table *= eligible
         return np.asarray(table / table.sum(axis=1, keepdims=True))

@@ -60,7 +60,7 @@ class RewardModel:
         table = np.empty((len(fold), self.stacks[0][0].actions), order="F")
         for index, stack in enumerate(self.stacks):
             if len(rows := np.flatnonzero(fold == index)):
-                table[rows] = predict_stack(stack[:depth], inputs.take(rows))
+                table.T[:, rows] = predict_stack(stack[:depth], inputs.take(rows)).T
         return table
 
     def at(self, inputs: Inputs, fold: Ints, action: NDArray[Any]) -> Floats:
@@ -80,10 +80,6 @@ class RewardModel:
                 own = inputs.take(rows)
                 values[rows] = sum(predict(layer, own, rows) for layer in stack)
         return values
-
-    def predict_new(self, inputs: Inputs) -> Floats:
-        """For rows that no fold saw: the mean of the stacks."""
-        return np.asarray(sum(predict_stack(s, inputs) for s in self.stacks)) / len(self.stacks)
 
 
 def predict_stack(stack: Sequence[Layer], inputs: Inputs) -> Floats:
@@ -114,14 +110,15 @@ def cross_fit(
         fit = partial(_fit_fold, layer, examples)
         if stacks[0] and not all(training.any() for training, _ in jobs):
             break
-        first = fit(jobs[0])
-        if isinstance(layer, Trees) and not _helps(first[1], *jobs[0], examples.weight):
+        enough = 1 - WORTHWHILE * layer.passes
+        tried = [fit(jobs[0])] if isinstance(layer, Trees) else []
+        if tried and not _helps(tried[0][1], *jobs[0], examples.weight, enough):
             trials.append(Trial(layer.name, np.nan, np.nan, False))  # spares the other folds
             continue
-        fitted, explained = zip(first, *map_folds(fit, jobs[1:]), strict=True)
+        fitted, explained = zip(*tried, *map_folds(fit, jobs[len(tried) :]), strict=True)
         left = residuals - np.array(explained)
         new_loss = _mean_square(left[own], examples.weight)
-        kept = not stacks[0] or new_loss < loss * (1 - WORTHWHILE)
+        kept = not stacks[0] or new_loss < loss * enough
         r2 = 1 - new_loss / spread if spread else np.nan
         trials.append(Trial(layer.name, np.sqrt(new_loss), r2, kept))
         if kept:
@@ -136,10 +133,10 @@ def _fit_fold(layer: Layer, examples: Examples, job: tuple[Any, Floats]) -> tupl
     return fitted, fitted.at(examples.inputs, examples.action)
 
 
-def _helps(explained: Floats, training: Any, target: Floats, weight: Floats) -> bool:
+def _helps(explained: Floats, training: Any, target: Floats, weight: Floats, enough: float) -> bool:
     held_out = weight * ~training
     before, after = np.sum(held_out * target**2), np.sum(held_out * (target - explained) ** 2)
-    return bool(after < before * (1 - WORTHWHILE))
+    return bool(after < before * enough)
 
 
 def _mean_square(errors: Floats, weight: Floats) -> float:

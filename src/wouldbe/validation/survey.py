@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class _Survey:
     bad_rows: Counter[tuple[str, str]] = field(default_factory=Counter)
     later_rows: dict[str, int] = field(default_factory=dict)  # than each policy's training
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk, usage: Usage | BadOutput) -> None:
         self.population += len(chunk) if chunk.weight is None else chunk.weight.sum()
         for name, values in chunk.outcomes.items():
             low, high = self.ranges.get(name, (np.inf, -np.inf))
@@ -52,11 +53,11 @@ class _Survey:
         if actions := len(self.kind.actions):
             self._add_actions(chunk, actions)
         self.later_rows = merge(self.later_rows, later_rows(self.kind, chunk))
-        try:
-            self.usage += self.kind.usage(chunk)
-        except BadOutput as fault:
-            self.bad_outputs.setdefault((fault.policy, fault.problem), fault.places[:5].tolist())
-            self.bad_rows[fault.policy, fault.problem] += len(fault.places)
+        if isinstance(usage, BadOutput):
+            self.bad_outputs.setdefault((usage.policy, usage.problem), usage.places[:5].tolist())
+            self.bad_rows[usage.policy, usage.problem] += len(usage.places)
+        else:
+            self.usage += usage
 
     def _add_actions(self, chunk: Chunk, actions: int) -> None:
         choices = actions if chunk.eligible is None else chunk.eligible.sum(axis=1)
@@ -66,7 +67,7 @@ class _Survey:
         if chunk.time is not None and chunk.logging is None:
             days, index = days_of(chunk)
             cells = np.bincount(index * actions + chunk.action, minlength=len(days) * actions)
-            by_day = dict(zip(days, cells.reshape(-1, actions), strict=True))
+            by_day = dict(zip(days, cells.reshape(-1, actions).astype(float), strict=True))
             self.counts = merge(self.counts, by_day)
 
 
@@ -101,11 +102,19 @@ def describe_gaps(log: Log, gaps: Gaps, population: float) -> str:
 
 def _survey(log: Log, support: Support, audit: Audit | None = None) -> _Survey:
     survey = _Survey(kind_for(log, support))
-    for chunk in with_progress("Checking support", log.chunks(width=survey.kind.width), log.rows):
-        survey.add(chunk)
+    chunks = with_progress("Checking support", log.chunks(width=survey.kind.width), log.rows)
+    for chunk, usage in survey.kind.each(partial(_with_usage, survey.kind), chunks):
+        survey.add(chunk, usage)
         if audit:
             audit.add(chunk)
     return survey
+
+
+def _with_usage(kind: Kind, chunk: Chunk) -> tuple[Chunk, Usage | BadOutput]:
+    try:
+        return chunk, kind.usage(chunk)
+    except BadOutput as fault:
+        return chunk, fault
 
 
 def _sample_rows(log: Log) -> int:
@@ -168,5 +177,6 @@ def _findings(log: Log, survey: _Survey) -> list[Finding]:
         counts = sorted((log.action_counts.get(each, 0), each) for each in log.actions)
         rarest = listing(f"'{label}' ({count(rows, 'row')})" for rows, label in counts[:3])
         message = f"The log holds {count(len(counts), 'action')}; the rarest: {rarest}."
-        findings.append(Finding("action_counts", min(counts[0][0], 1000), message, message))
+        fault = f"{message} So few rows say little of a candidate that favours them."
+        findings.append(Finding("action_counts", min(counts[0][0], 1000), fault, message))
     return findings

@@ -1,4 +1,4 @@
-"""Large catalogues: the error of mips against ips, and memory at 10,000 actions.
+"""The error of mips against ips; time and memory for catalogues, slates and prices.
 
 uv run python benchmarks/catalogue.py [--runs 100] [--rows 1000000]
 """
@@ -6,10 +6,11 @@ uv run python benchmarks/catalogue.py [--runs 100] [--rows 1000000]
 import argparse
 import resource
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from tables import show
-from worlds.recommenders import catalogue
+from worlds.recommenders import catalogue, price, slate
 
 import wouldbe
 
@@ -35,19 +36,34 @@ def error(runs):
         }
 
 
-def memory(rows):
-    log, config, gain = catalogue(0, rows=rows, actions=10_000)
-    config["policies"] |= {"random": {"uniform": True}, "first": {"always": 0}}
+LARGE = {
+    "10,000 actions": (
+        lambda rows: catalogue(0, rows=rows, actions=10_000),
+        {"random": {"uniform": True}, "first": {"always": 0}},
+    ),
+    "Slates of three": (
+        lambda rows: slate(0, slates=rows // 3),
+        {"random": {"uniform": True}, "first": {"sql": "position"}},
+    ),
+    "Prices": (lambda rows: price(0, rows), {"low": {"always": 9}, "high": {"always": 11}}),
+}
+
+
+def cost(name, rows):
+    world, others = LARGE[name]
+    log, config, gain = world(rows)
+    config["policies"] |= others
     start, cpu = time.perf_counter(), time.process_time()
-    found = wouldbe.evaluate(log, config).policies["candidate"].metrics["reward"].gain
+    [metric] = wouldbe.evaluate(log, config).policies["candidate"].metrics.values()
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # KiB on Linux
-    yield {
-        "Rows": f"{rows:,}",
+    return {
+        "Log": name,
+        "Rows": f"{len(log):,}",
         "Seconds": f"{seconds:.1f}",
         "CPU seconds": f"{cpu:.1f}",
         "Peak memory": f"{peak:.2f} GiB",
-        "Gain": f"{found.low:.3f} to {found.high:.3f}",
+        "Gain": f"{metric.gain.low:.3f} to {metric.gain.high:.3f}",
         "True gain": f"{gain:.3f}",
     }
 
@@ -58,4 +74,6 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=1_000_000)
     asked = parser.parse_args()
     show("1,000 actions in 20 categories, 10,000 rows", error(asked.runs))
-    show("10,000 actions, three policies", memory(asked.rows))
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:  # so that each peak is its own
+        costs = pool.map(cost, LARGE, [asked.rows] * len(LARGE))
+        show("Three policies, imports included", costs)

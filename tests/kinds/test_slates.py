@@ -166,6 +166,13 @@ def test_epsilon_mixes_whole_slates(repeats):
     assert random == pytest.approx((whole * log.reward).sum() / 300)
 
 
+def test_positions_with_items_of_their_own_are_independent():
+    log = pairs(400, scores=[[1, 1, 0, 0], [0, 0, 1, 1]])
+    columns = {"marginal_propensity": None, "eligible": "p_{action} > 0"}
+    found = estimates(judge(log, {"sql": "2 * position", "epsilon": 0.5}, columns))
+    assert all(holds(found[name], 0.5 * 1 + 0.5 * 0.25) for name in BY_ITEM)
+
+
 def test_the_logger_is_worth_its_mean_on_ragged_slates():
     log = pairs(300).query("position == 0 or slate % 3 > 0")
     policy = judge(log, {"logging": True})

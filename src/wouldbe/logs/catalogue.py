@@ -5,7 +5,8 @@ import pandas as pd
 from wouldbe.config import Config
 from wouldbe.errors import DataError
 from wouldbe.logs.labels import Vocabulary
-from wouldbe.logs.relation import Relation, listing
+from wouldbe.logs.relation import Relation
+from wouldbe.wording import listing
 
 
 def read_catalogue(table: Relation, config: Config, actions: list[str]) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from wouldbe.tasks.estimate import decide, estimate
 from wouldbe.tasks.fit import fit
 from wouldbe.tasks.ingest import ingest, resolve_config
 from wouldbe.tasks.report import add_history, report
+from wouldbe.tasks.stage import sealed
 from wouldbe.tasks.track import notify, recover, summarize, track
 from wouldbe.tasks.validate import validate
 
@@ -104,5 +105,6 @@ def _evaluate(
             fitted = fit(log, validation, workers.map_folds if workers.cluster else None)
             scored = workers.score(log, fitted)
         evidence = estimate(run, questions, log, fitted, scored)
-        result = add_history(run, config, decide(evidence), repeat=stored is not None)
-    report(run, result, fitted.learned)
+        result = decide(sealed(evidence))
+        result = add_history(run, config, sealed(result), repeat=stored is not None)
+    report(run, sealed(result), fitted.learned)

@@ -38,3 +38,11 @@ def test_a_label_that_no_row_holds_is_a_warning_in_a_metric_too():
 
 def test_times_and_numbers_written_as_text_are_no_labels():
     assert not checks_of(LOG, with_rule("\"at\" != '2020-01-01' and risk != '7'"))
+
+
+def test_a_column_that_one_file_lacks_is_not_read_as_zero_in_silence(tmp_path):
+    LOG[:30].drop(columns="reward").to_parquet(tmp_path / "old.parquet")
+    LOG[30:].to_parquet(tmp_path / "new.parquet")
+    config = make_config(metrics={"value": {"column": "coalesce(reward::double, 0)"}})
+    message = checks_of(tmp_path, config)["sql_columns"].message
+    assert "'reward', which is null on every row of old.parquet" in message

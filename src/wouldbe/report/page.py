@@ -14,6 +14,8 @@ from wouldbe.report.standings import Standing, baseline_name, standings, unit
 from wouldbe.result import Result
 from wouldbe.wording import count, number, percent
 
+UNBROKEN = 18  # characters that fit the narrowest column of names
+
 
 def render_page(result: Result) -> str:
     return _templates().get_template("page.html").render(_context(result))
@@ -75,8 +77,14 @@ def _templates() -> Environment:
     environment.globals["forests"] = forest
     styles = (text.point, text.interval, text.relative, text.heading, text.headline, text.moment)
     environment.filters |= {style.__name__: style for style in (*styles, number, percent)}
-    environment.filters["counted"] = count
+    environment.filters |= {"counted": count, "breakable": _breakable}
     return environment
+
+
+def _breakable(name: str) -> str:
+    """Lets a long snake_case name wrap between its words."""
+    shown = text.printable(name, keep="\n\t")
+    return Markup("_<wbr>").join(shown.split("_")) if len(shown) > UNBROKEN else shown
 
 
 def _printable(value: object) -> object:

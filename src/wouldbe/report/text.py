@@ -14,6 +14,7 @@ ACRONYMS = {
     "dm",
     "dr",
     "ess",
+    "sql",
     "id",
     "ips",
     "mae",

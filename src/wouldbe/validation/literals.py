@@ -1,35 +1,47 @@
-"""Labels in the config's SQL that the log spells otherwise: `plan = 'pro'` is false for 'Pro'."""
+"""Where the config's SQL would be quietly false: on 'Pro' for 'pro', or on an absent column."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from wouldbe.logs.labels import fold
 from wouldbe.logs.mapping import Mapping
+from wouldbe.logs.parts import column_key
 from wouldbe.logs.relation import Relation
 from wouldbe.validation.judge import Finding
 from wouldbe.wording import listing
 
 MOST_LABELS = 10_000  # a column with more holds ids or free text
-EQUALITIES = {"COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN"}
+EQUALITIES = "COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN"
 ABSENT, ALSO_RESPELT, ONLY_RESPELT = 1, 2, 3  # as the suite grades them
 
 
 def literal_findings(mapping: Mapping) -> Iterator[Finding]:
     policies = {column: name for name, column in mapping.choices.items()}
-    held: dict[tuple[Relation, str], list[str]] = {}
+    labels = cache(_labels)
     for key, origin in mapping.origins.items():
         relation, policy = origin.relation, policies.get(key)
         whose = f"Policy {policy!r}" if policy else repr(origin.text)
-        for column, named in _compared(relation, origin.text).items():
-            if (relation, column) not in held:
-                held[relation, column] = _labels(relation, column)
-            for label in sorted(named) if held[relation, column] else ():
-                grade, but = _mismatch(label, named, held[relation, column])
+        for column, named in _columns_read(relation, origin.text).items():
+            if files := _lacking(relation, column):
+                fault = f"{whose} reads {column!r}, which is null on every row of {listing(files)}"
+                yield Finding("sql_columns", 1, f"{fault}: no such column is there.", policy=policy)
+            for label in sorted(named) if named and labels(relation, column) else ():
+                grade, but = _mismatch(label, named, labels(relation, column))
                 fault = f"{whose} compares {column!r} with {label!r}, {but}"
                 fine = "The log holds every label that the config's SQL compares it with."
                 yield Finding("sql_labels", grade, fault, fine, policy)
+
+
+def _lacking(relation: Relation, name: str) -> list[str]:
+    """The files without a column that others have."""
+    files = [
+        part.name
+        for part in relation.parts
+        if column_key(name) not in map(column_key, (*part.columns, *part.partitions))
+    ]
+    return files if len(files) < len(relation.parts) else []
 
 
 def _mismatch(label: str, named: set[str], held: list[str]) -> tuple[int, str]:
@@ -53,21 +65,22 @@ def _labels(relation: Relation, name: str) -> list[str]:
     )
 
 
-def _compared(relation: Relation, text: str) -> dict[str, set[str]]:
-    """The texts that an expression holds each column equal or unequal to."""
-    found = defaultdict[str, set[str]](set)
+def _columns_read(relation: Relation, text: str) -> dict[str, set[str]]:
+    """An expression's columns, each with the texts that it is held equal or unequal to."""
+    found: dict[str, set[str]] = {}
 
-    def note(node: dict[str, Any]) -> dict[str, Any]:
-        if isinstance(kind := node.get("type"), str) and kind in EQUALITIES:
+    def note(node: dict[str, Any]) -> dict[str, Any]:  # called on inner nodes first
+        if node.get("type") == "COLUMN_REF":
+            found.setdefault(node["column_names"][0], set())
+        elif node.get("type") in EQUALITIES:
             sides = node.get("children") or [node["left"], node["right"]]
             literals = [side.get("literal", {}) for side in sides]
             texts = {each["text"] for each in literals if each.get("kind") == "STRING"} - {""}
             for name, *fields in filter(None, (side.get("column_names") for side in sides)):
-                if texts and not fields:
-                    found[name] |= texts
+                found[name] |= set() if fields else texts
         return node
 
-    if "'" in text and not relation.column(text):
+    if not relation.column(text):
         [(tree,)] = relation.database.run("parse", expression=text)
         json.loads(tree, object_hook=note)
     return found

@@ -46,7 +46,8 @@ def unit_findings(mapping: Mapping) -> Iterator[Finding]:
         )
         message = (
             f"{count:,} {noun}(s) of {mapping.origins['unit'].text!r} {faults[fault]}: {some}"
-            f"{', …' if count > EXAMPLES else ''}. Mend them, or remove each such {noun} whole."
+            f"{' and others' if count > EXAMPLES else ''}. "
+            f"Mend them, or remove each such {noun} whole."
         )
         yield Finding("sequences", count, message)
 
@@ -59,7 +60,7 @@ def _describe(mapping: Mapping, rule: Rule, count: int, places: list[int]) -> st
         examples = [f"{at} ({_quote(value)})" for at, value in zip(examples, found, strict=True)]
     whose = f"Policy {rule.policy!r}: " if rule.policy else ""
     rows = "1 row" if count == 1 else f"{count:,} rows"
-    more = ", …" if count > len(places) else ""
+    more = " and others" if count > len(places) else ""
     return f"{whose}{rule.fault} on {rows}: {', '.join(examples)}{more}. {rule.remedy}"
 
 

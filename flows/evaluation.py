@@ -102,7 +102,7 @@ def _evaluate(
         record.as_of, record.fingerprint = log.as_of, log.fingerprint
         validation = validate(log)
         with workers_for(config, run) as workers:
-            fitted = fit(log, validation, workers.map_folds if workers.cluster else None)
+            fitted = fit(log, validation, workers.map_folds if workers.cluster else map)
             scored = workers.score(log, fitted)
         evidence = estimate(run, questions, log, fitted, scored)
         result = decide(sealed(evidence))

@@ -12,7 +12,7 @@ from wouldbe.validation.survey import Validation
 
 
 @stage
-def fit(log: Log, validation: Validation, map_folds: Callable[..., Any] | None) -> Fitted:
+def fit(log: Log, validation: Validation, map_folds: Callable[..., Any]) -> Fitted:
     logger.info("Fitting models")
     return pipeline.fit(log, validation, map_folds=map_folds)
 

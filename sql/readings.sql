@@ -54,6 +54,7 @@ create macro as_date(x) as
 
 create macro as_time(x) as coalesce(
     case when x like '____-%-%' or x like '____/%/%' then in_utc(try_cast(x as timestamptz)) end,
+    case when x like '__.__.__' or x like '__.__.__ %' then {{ parsed(['%d.%m.%y']) }} end,
     {{ parsed(['%d.%m.%Y', '%Y.%m.%d', '%d %b %Y', '%d %B %Y', '%d-%b-%y', '%d-%b-%Y', '%b %d, %Y',
                '%B %d, %Y', '%b %d %Y', '%Y-%m-%d']) }}
 );

@@ -163,6 +163,15 @@ def test_thousands_of_actions_with_one_absurd_propensity(faults):
     assert "audit_weights" in faults(log.assign(p=log.p / 2), CHOSEN, **settings)
 
 
+@pytest.mark.parametrize(("rows", "spread"), [(900, 100), (4000, 100), (4000, 0.3)])
+def test_actions_that_were_never_drawn_do_not_make_the_weights_look_large(faults, rows, spread):
+    rng = np.random.default_rng(0)
+    popularity = rng.dirichlet(np.full(2000, spread))
+    action = rng.choice(2000, rows, p=popularity)
+    log = pd.DataFrame({"action": action, "p": popularity[action], "reward": action % 2, "x": 0.0})
+    assert not faults(log, CHOSEN)
+
+
 @pytest.mark.parametrize("has_table", [True, False])
 @pytest.mark.parametrize("spread", [0.05, 1, 20])
 def test_right_propensities_seldom_look_suspect_however_skewed(has_table, spread):

@@ -22,6 +22,9 @@ SAVED = {
     "epoch.json": LOG.assign(at=LOG["at"].dt.as_unit("ms").astype(int)).to_json(orient="records"),
     "excel.csv": "\ufeffOffers, March,,,,,\r\n,,,,,,\r\n" + CSV.replace("\n", "\r\n") + " \r\n",
     "german.csv": LOG.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M:%S"),
+    "titled.csv": "Offers, March, draft\n"
+    + LOG.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%y %H:%M"),
+    "tags.csv": LOG.assign(tags="|".join("abcdefghijkl")).to_csv(index=False),
     "tabs.tsv": LOG.to_csv(sep="\t", date_format="%m/%d/%Y %I:%M:%S %p"),
     "padded.csv": LOG.rename(columns=str.upper).to_csv(index=False).replace(",", " , "),
     "percent.csv": CSV.replace(",0.25,", ",25%,"),

@@ -125,7 +125,7 @@ def guess(frame: pd.DataFrame, whole: bool) -> Guesses:
 
 
 def _guess_roles(sample: Sample, found: Guesses) -> None:
-    roles = {
+    roles: dict[str, tuple[tuple[str, ...], str]] = {
         "action": (ACTION, "what the logger did"),
         "propensity": (PROPENSITY, "the probability of that action"),
         "time": (TIME, "when it decided"),

@@ -108,7 +108,7 @@ class Policy(Section):
 
 
 class Decision(Section):
-    confidence: float = Field(0.95, ge=0.5, lt=1)
+    confidence: float = Field(default=0.95, ge=0.5, lt=1)
     min_gain: float = 0.0
     """The improvement in the primary metric that a launch must show, whatever its goal."""
 
@@ -118,7 +118,7 @@ class ModelSettings(Section):
 
     reward: Any = None
     propensity: Any = None
-    folds: int = Field(3, ge=2, le=20)
+    folds: int = Field(default=3, ge=2, le=20)
 
 
 class Config(SourceSettings, OperationSettings, CatalogueSettings):

@@ -76,7 +76,7 @@ def _load_csv(database: Database, head: list[str], rest: Iterator[str], name: st
     return delimiter
 
 
-def _layout(head: list[str], delimiter: str) -> tuple[tuple[int, int], str, int, list[str]]:
+def _layout(head: list[str], delimiter: str) -> tuple[tuple[int, ...], str, int, list[str]]:
     """How well the delimiter fits, the line on which the data starts, and the header's cells."""
     reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
     rows = [(cells, reader.line_num) for cells in reader]
@@ -92,7 +92,10 @@ def _layout(head: list[str], delimiter: str) -> tuple[tuple[int, int], str, int,
     elif width == len(names) - 1 and not names[-1]:
         names = names[:-1]  # the header alone does
     has_names = sum(any(map(str.isalpha, cell)) for cell in names)
-    return (has_names if len(names) > 1 else 0, regular), delimiter, start, names
+    # A list in a cell, such as a|b|c|d, splits regularly too, but not until the header has passed.
+    is_table = len(names) == width > 2 and all(len(c) == width for c, _ in rows[place + 1 :][:1])
+    fit = is_table, -start * is_table, has_names if len(names) > 1 else 0, regular
+    return fit, delimiter, start, names
 
 
 def _load_json(database: Database, lines: Iterator[str], name: str) -> None:

@@ -19,6 +19,7 @@ from wouldbe.wording import count, listing, number, percent
 
 MOST_ACTIONS = 200  # beyond it, too few rows fall to each action in a day or a feature's range
 BANDED_CELLS = 4_000_000  # of a wide logging table, the bands see this many, or four to a row
+FEW_RARE = 0.01  # of the actions; the unseen ones then add less than a harmless gap
 WHOLE_LOG = 0  # stands for the day of a test that is not split by day
 
 
@@ -122,7 +123,7 @@ class Audit:
         label = f"'{self.log.actions[action]}'"
         if self.has_table:
             return f"{label} was drawn {_against(cell)}"
-        ratio = number(cell.observed / cell.expected)
+        ratio = number(cell.ratio)
         return f"{label} was drawn at least {ratio} times as often as its propensities allow"
 
     def _tests(self) -> Iterator[Test]:
@@ -135,8 +136,9 @@ class Audit:
             share = max(BANDED_CELLS / self.log.rows, 4) / actions
             yield Test("audit_bands", Draws.by_band, _band_gap, fine, deficit=True, share=share)
         else:
-            fine = "1 / propensity averages no more than the number of actions."
-            yield Test("audit_weights", Draws.inverses, _inverse_gap, fine, reach=actions)
+            if _knows_its_actions(self.log):
+                fine = "1 / propensity averages no more than the number of actions."
+                yield Test("audit_weights", Draws.inverses, _inverse_gap, fine, reach=actions)
             fine = "The log holds the exploration that its high propensities imply."
             tally = Draws.explorations
             yield Test("audit_exploration", tally, _missing, fine, excess=False, deficit=True)
@@ -182,6 +184,12 @@ class Audit:
         return bool(gaps.sum() > 3 * np.sqrt(np.sum(gaps**2)))
 
 
+def _knows_its_actions(log: Log) -> bool:
+    """Actions that were drawn only once are the sign of others that were never drawn."""
+    once = sum(rows == 1 for rows in log.action_counts.values())
+    return bool(log.config.actions or log.config.catalogue) or once <= FEW_RARE * len(log.actions)
+
+
 def _against(cell: Counts) -> str:
     observed, expected = count(float(cell.observed), "time"), number(float(cell.expected))
     return f"{observed} where the logged probabilities give {expected}"
@@ -194,7 +202,7 @@ def _band_gap(column: int, cell: Counts) -> str:
 
 
 def _inverse_gap(_: int, cell: Counts) -> str:
-    ratio = number(float(cell.observed / cell.expected))
+    ratio = number(cell.ratio)
     return f"1 / propensity averages at least {ratio} times the number of actions, its limit"
 
 

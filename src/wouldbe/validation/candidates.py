@@ -71,7 +71,7 @@ def echoes(kind: Kind, sample: Draws) -> Iterator[Finding]:
         evidence = counts.evidence(sample.weight.max()) - np.log10(len(names))
         fault = (
             f"Policy '{name}' agrees with the logged action "
-            f"{number(counts.observed / max(counts.expected, 1e-300))} times as often as the "
+            f"{number(counts.ratio)} times as often as the "
             "propensities allow a policy that had not seen it. If it learned from these rows, give "
             "its `trained_until` or use out-of-fold choices; if it reads something recorded after "
             "the decision, remove that. Otherwise the propensities are wrong where it acts."

@@ -41,6 +41,11 @@ class Counts:
     def arrays(self) -> tuple[Floats, Floats, Floats]:
         return self.observed, self.expected, self.squares
 
+    @property
+    def ratio(self) -> float:
+        """Observed over expected, for a single test."""
+        return float(self.observed / np.maximum(self.expected, 1e-300))
+
     def total(self) -> "Counts":
         return Counts(*(each.sum(axis=0) for each in self.arrays))
 
@@ -56,7 +61,7 @@ class Counts:
         gap = np.where(gap > HARMLESS * self.expected, gap, 0)
         scale = np.maximum(self.squares / reach**2, 1e-12)
         log_odds = gap / reach - scale * np.log1p(gap / reach / scale)
-        tests = max(np.count_nonzero(self.expected), 1) * (excess + deficit)
+        tests = max(int(np.count_nonzero(self.expected)), 1) * (excess + deficit)
         return np.asarray((log_odds - np.log(tests)) / np.log(10))
 
 
@@ -92,7 +97,8 @@ class Draws:
         if rows.logging is not None:
             table, drawn, cross = rows.logging, weight, weight * self.propensity
         else:
-            table = np.ones((len(rows), 1)) if rows.eligible is None else rows.eligible * 1.0
+            allowed = np.ones((len(rows), 1)) if rows.eligible is None else rows.eligible
+            table = allowed.astype(float)
             drawn, cross = weight * self.inverse, weight
         cell, shape = group * self.actions + rows.action, (groups, self.actions)
         expected = _grouped(table, group, groups, weight)

@@ -20,7 +20,7 @@ DROP_IT = "If it was recorded after the decision, remove it from `columns.featur
 
 
 class Groups(NamedTuple):
-    index: Ints
+    of_row: Ints
     names: list[str]  # each completes "where 'x' is …"
 
 
@@ -30,7 +30,7 @@ def groups_of(column: pd.Series, ranges: int) -> Groups:
     if np.count_nonzero(np.diff(known)) >= MOST_LEVELS:
         edges = np.unique(known[np.arange(1, ranges) * len(known) // ranges])
         numbers, tops = column.to_numpy(), [number(edge) for edge in edges]
-        index = np.sum(numbers > edges[:, None], axis=0, dtype=np.int8).astype(np.intp)
+        index = np.asarray(np.sum(numbers > edges[:, None], axis=0, dtype=np.int8), np.intp)
         between = [f"from {low} to {high}" for low, high in pairwise(tops)]
         names = [f"at most {tops[0]}", *between, f"above {tops[-1]}"]
     else:
@@ -53,13 +53,12 @@ def giveaways(audit: Audit) -> Iterator[Finding]:
         counts = sample.matches(right * 1.0, ~learns)
         evidence = counts.evidence(sample.weight.max()) - np.log10(features.shape[1])
         fault = fine = "No feature gives away the action."
-        if strength := statistic(float(evidence)) * (
-            counts.observed > GIVES_AWAY * counts.expected
-        ):
+        ratio = counts.ratio
+        if strength := statistic(float(evidence)) * (ratio > GIVES_AWAY):
             fault = (
                 f"The feature '{name}' gives away the action: it alone guesses "
                 f"{percent(np.average(right[~learns], weights=sample.weight[~learns]))} of them, "
-                f"{number(counts.observed / counts.expected)} times what the logged propensities "
+                f"{number(ratio)} times what the logged propensities "
                 f"allow. {DROP_IT} If the logger acted on it, the propensities are wrong. "
                 f"{audit.cause}"
             )
@@ -87,7 +86,7 @@ def _sorted_numbers(column: pd.Series) -> Floats:
 def _guess(column: pd.Series, sample: Draws, learns: Bools) -> Ints:
     """The commonest action among the learning rows with the same value, or in the same range."""
     if 2 * np.count_nonzero(np.diff(_sorted_numbers(column))) > len(column):
-        level = groups_of(column, FINE).index
+        level = groups_of(column, FINE).of_row
     else:
         level = pd.factorize(column)[0] + 2
         level[np.bincount(level)[level] == 1] = 0  # values that never recur are one level

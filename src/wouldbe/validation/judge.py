@@ -71,11 +71,11 @@ def parse_suite(text: str | bytes) -> list[Any]:
 def run_expectations(expectations: Iterable[Any], table: pd.DataFrame, detail: str) -> list[Any]:
     """Great Expectations' results, in no set order. `detail` is its result format."""
     from great_expectations.core.batch import Batch
-    from great_expectations.execution_engine import PandasExecutionEngine
+    from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
     from great_expectations.validator.validator import Validator
 
     with _LOCK:
-        batch = Batch(data=table)  # type: ignore[arg-type]
+        batch = Batch(data=table)
         validator = Validator(PandasExecutionEngine(), batches=[batch], data_context=_context())
         settings = {"catch_exceptions": True, "result_format": detail}
         return validator.graph_validate(list(expectations), settings)
@@ -130,7 +130,9 @@ def _suite(name: str) -> dict[str, list[Any]]:
 
 @cache
 def _context() -> Any:
-    from great_expectations.data_context import EphemeralDataContext
+    from great_expectations.data_context.data_context.ephemeral_data_context import (
+        EphemeralDataContext,
+    )
     from great_expectations.data_context.types import base
 
     config = base.DataContextConfig(

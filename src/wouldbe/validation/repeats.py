@@ -35,7 +35,7 @@ def first_rows(chunk: Chunk) -> Ints:
 def scrambled(place: Ints) -> Ints:
     """An order of rows that owes nothing to how the log was sorted."""
     mixed = place.astype(np.uint64) * GOLDEN
-    return (mixed ^ (mixed >> np.uint64(29))) * GOLDEN
+    return np.asarray((mixed ^ (mixed >> np.uint64(29))) * GOLDEN)
 
 
 def _in_turn(chunk: Chunk) -> tuple[Ints, Bools]:

@@ -45,7 +45,7 @@ def own_checks(mapping: Mapping, rows: int) -> Iterator[Check]:
 
 
 def _run(path: Path, frame: Any) -> list[Any]:
-    from great_expectations.exceptions import GreatExpectationsError
+    from great_expectations.exceptions.exceptions import GreatExpectationsError
 
     try:
         results = run_expectations(parse_suite(path.read_bytes()), frame, "SUMMARY")
@@ -60,7 +60,7 @@ def _run(path: Path, frame: Any) -> list[Any]:
 
 def _title(result: Any) -> str:
     rule = result.expectation_config
-    return rule.type + (f" on {rule.kwargs['column']!r}" if "column" in rule.kwargs else "")
+    return str(rule.type) + (f" on {rule.kwargs['column']!r}" if "column" in rule.kwargs else "")
 
 
 def _evidence(result: Any, mapping: Mapping) -> str:

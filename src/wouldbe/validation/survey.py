@@ -24,6 +24,7 @@ from wouldbe.validation.leaks import feature_findings
 from wouldbe.wording import count, listing, percent
 
 SAMPLE_ROWS, SAMPLE_CELLS = 30_000, 2_000_000  # for the checks of features and candidates
+PLENTY = 30  # rows of an action; logs with that many of each share one cached judgement
 
 
 @dataclass(frozen=True)
@@ -178,5 +179,5 @@ def _findings(log: Log, survey: _Survey) -> list[Finding]:
         rarest = listing(f"'{label}' ({count(rows, 'row')})" for rows, label in counts[:3])
         message = f"The log holds {count(len(counts), 'action')}; the rarest: {rarest}."
         fault = f"{message} So few rows say little of a candidate that favours them."
-        findings.append(Finding("action_counts", min(counts[0][0], 1000), fault, message))
+        findings.append(Finding("action_counts", min(counts[0][0], PLENTY), fault, message))
     return findings

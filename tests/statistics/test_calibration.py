@@ -1,0 +1,40 @@
+"""A seeded slice of benchmarks/calibration.py: enough runs to catch a gross loss of coverage."""
+
+import error_rates
+import pandas as pd
+import pytest
+from worlds.one_step import WORLDS
+
+
+@pytest.fixture(scope="module")
+def hard_runs():
+    names = (
+        "very weak overlap",
+        "rare clicks, weak overlap",
+        "weak overlap, chosen probability only",
+    )
+    return pd.DataFrame(error_rates.one_run(WORLDS[n], seed) for n in names for seed in range(20))
+
+
+def test_intervals_hold_where_the_normal_one_does_not(hard_runs):
+    runs = hard_runs
+    missed = (runs.gain_low > runs.true_gain) | (runs.gain_high < runs.true_gain)
+    normal_missed = (runs.gain_estimate - runs.true_gain).abs() > 1.96 * runs.gain_se
+    assert runs.gain_low.notna().mean() > 0.9
+    assert missed.sum() <= 4 < normal_missed.sum()
+
+
+def test_good_overlap_costs_little_width():
+    runs = pd.DataFrame(error_rates.one_run(WORLDS["good overlap"], seed) for seed in range(10))
+    assert ((runs.gain_high - runs.gain_low) / (3.92 * runs.gain_se)).mean() < 1.1
+
+
+def test_twenty_idle_candidates_seldom_launch_and_a_real_lead_does():
+    idle = [error_rates.twenty_candidates(seed)[0] for seed in range(10)]
+    leading = [error_rates.twenty_candidates(seed, lead=6)[0] for seed in range(5)]
+    assert sum("launch" in verdicts for verdicts in idle) <= 1
+    assert all(verdicts[0] == "launch" for verdicts in leading)
+
+
+def test_nightly_looks_seldom_manufacture_a_launch():
+    assert sum(error_rates.any_false_launch(seed, nights=30, window=7) for seed in range(60)) <= 3

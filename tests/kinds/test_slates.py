@@ -127,6 +127,13 @@ def test_pseudo_inverse_needs_independent_positions_and_additive_rewards():
     assert "adds its own part" in synergy.reason
 
 
+def test_marginals_alone_decide_only_once_their_assumption_is_declared():
+    log, columns = pairs(), {"propensity": None}
+    assumed = judge(log, columns=columns)
+    assert (assumed.verdict, assumed.reasons[0].code) == ("pilot", "slate_assumption")
+    assert judge(log, columns=columns, reward_depends_on="item").verdict == "launch"
+
+
 def test_wrong_marginals_are_seen():
     policy = judge(pairs(), columns={"marginal_propensity": "p_slot / 2"})
     assert policy.verdict == "launch"

@@ -67,6 +67,8 @@ def test_a_config_error_waits_for_no_library(bare_project):
         ({}, ["--gate", "rul"], "rule, uniform"),
         ({}, ["--as-of", "03/04/2026"], "2026-03-01"),
         ({}, ["--logs", "a.csv", "--snapshot", "b"], "not both"),
+        ({}, ["--logs", "memory://me:secret@bucket/a.csv"], "'${NAME}'"),
+        ({}, ["--logs", "memory://bucket/a.csv?signature=secret"], "'${NAME}'"),
         ({"logs": None}, [], "names no logs"),
         ({"dask": {}}, [], "exactly one"),
     ],

@@ -1,10 +1,13 @@
 """The config and as-of date that a run is asked for."""
 
 import os
+import re
 from datetime import UTC, datetime
 
 from wouldbe.config import Config, load_config
 from wouldbe.errors import ConfigError
+
+CREDENTIAL = re.compile(r"://([^/@:]*:(?!\$\{).*@|.*[?&][^?&=/]+=(?!\$\{))")
 
 
 def requested_config(
@@ -17,11 +20,20 @@ def requested_config(
     if parse_as_of(as_of) and not config.columns.time:
         raise ConfigError("An as-of date needs the decisions' time: set `columns.time`.")
     if logs:
-        # Like any argument of a command, it starts at the working directory.
-        return config.model_copy(update={"logs": logs if "://" in logs else os.path.abspath(logs)})
+        return config.model_copy(update={"logs": _address(logs)})
     if not (config.logs or snapshot):
         raise ConfigError(f"{path} names no logs. Add `logs:` with a file, folder or glob.")
     return config
+
+
+def _address(logs: str) -> str:
+    if CREDENTIAL.search(logs):
+        raise ConfigError(
+            "The logs' address holds a password or a token, which Prefect would store with the "
+            "run. Put the address in an environment variable, and pass '${NAME}' in single quotes."
+        )
+    # Like any argument of a command, a path starts at the working directory.
+    return logs if "://" in logs or logs.startswith("${") else os.path.abspath(logs)
 
 
 def parse_as_of(text: str | None) -> datetime | None:

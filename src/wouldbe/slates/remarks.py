@@ -83,6 +83,14 @@ def _of_policy(study: "Study", policy: str) -> Remarks:
                     f"shows otherwise. {remedy}"
                 )
                 found.doubts = [Reason(code="slate_assumption", message=message)]
+    is_by_item = kind.headline(policy) == "sniips" and _has_neighbours(study)
+    if is_by_item and not config.reward_depends_on:
+        message = (
+            "With only marginal propensities, the estimate assumes that an item's reward owes "
+            "nothing to its neighbours, and the log cannot test that. Log columns.propensity or, "
+            "if you know it to be so, set `reward_depends_on: item`."
+        )
+        found.doubts.append(Reason(code="slate_assumption", message=message))
     gaps, decisions = study.scored.usage.gaps[policy], study.decisions
     slates = study.scored.usage.extra["positions"][0]
     if gaps.by_action.total() / slates > MOST_UNSUPPORTED >= study.unsupported(policy):

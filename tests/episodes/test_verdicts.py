@@ -67,6 +67,7 @@ def test_a_state_wrongly_declared_markov_is_doubted():
     policy = judge(coin_steps([6] * 1_500).assign(state="same"), markov=True)
     assert policy.verdict == "pilot"
     assert "not_markov" in codes(policy)
+    assert policy.metrics["reward"].gain.low is None
 
 
 def test_wdr_does_not_need_the_whole_state():
@@ -120,3 +121,22 @@ def test_one_very_long_episode_pads_nothing():
     tracemalloc.stop()
     assert policy.metrics["reward"].value.estimate is not None
     assert peak < 5_000 * 5_000 * 8 / 10
+
+
+def test_an_estimate_that_trusts_a_model_is_no_surer_than_the_headline():
+    metric = judge(coin_steps([6] * 1_500).assign(state="same")).metrics["reward"]
+    dm = metric.estimates["dm"]
+    assert dm.estimate + 10 * dm.se < coin_value(6) < dm.high
+
+
+def test_bounds_allow_for_an_episode_that_ends_off_the_loggers_paths():
+    log = coin_steps([3] * 600).assign(
+        reward=lambda rows: rows.reward + 100, target_A=0.5, target_B=0.5
+    )
+    log.loc[log.step == 0, ["state", "action", "propensity"]] = "start", "B", 1.0
+    assert judge(log).metrics["reward"].value.low < 0.51 * 303
+
+
+def test_true_mean_rewards_are_refused():
+    with pytest.raises(wouldbe.ConfigError, match=r"columns\.truth"):
+        judge(coin_steps([3] * 10), {"truth": "q_{action}"})

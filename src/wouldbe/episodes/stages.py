@@ -95,7 +95,7 @@ def fit_arrivals(paths: Paths, ratio: Floats, unsupported: Floats, fold: int) ->
         left = target - basis.predict(x, coefficients)
         coefficients = coefficients + _departure(basis, x, left, weight)
         arrival = basis.predict(x, coefficients).clip(0)
-        scale = _scale(weight @ target, weight @ arrival)
+        scale = _scale(float(weight @ target), float(weight @ arrival))
         model[step] = coefficients = coefficients * scale
         onward = arrival * ratio[rows]
         supported = scale * float((weight * arrival) @ (1 - unsupported[rows]))

@@ -58,7 +58,8 @@ class StepSums:
         """How far the squared weights to be expected exceed those drawn, as a share of those."""
         discount = gamma ** (2 * np.arange(len(self.ess)))
         foreseen = discount @ self._capped(self.reached.means * self._growth)
-        return float(max(foreseen / (discount @ (self.squares.means / self.ess)) - 1, 0))
+        drawn = discount @ (self.squares.means / self.ess)
+        return max(float(foreseen / drawn) - 1, 0)
 
     @property
     def _growth(self) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from wouldbe.episodes.sums import StepSums
 from wouldbe.health import BEYOND_NOISE, LEAST_ESS
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Their standard errors leave out a model's error, so their intervals take in the headline's too.
 TRUST_A_MODEL = ("dm", "magic", "marginal_is")
+_MARKOV_TESTS: "WeakKeyDictionary[Study, dict[str, str | None]]" = WeakKeyDictionary()
 
 
 def step_sums(study: "Study", policy: str, estimator: str | None = None) -> StepSums:
@@ -56,6 +58,9 @@ def widen(
         return replace(uncertain, no_interval=uncertain.no_interval or reason)
     if "markov" in study.kind.registry[estimator].needs:
         unseen = uncertain.point.se**2 * model_error
+        if _not_markov(study, policy):
+            reason = f"No interval can hold: the log contradicts `markov: true` for '{policy}'."
+            return replace(uncertain, no_interval=uncertain.no_interval or reason)
     else:
         unseen = uncertain.point.se**2 * sums.undrawn(study.config.gamma)
         deficit, z = study.deficit(policy)
@@ -93,11 +98,19 @@ def doubts(study: "Study", policy: str) -> Iterator[Reason]:
             f"a verdict needs {LEAST_ESS}."
         )
         yield Reason(code="low_ess", message=message)
-    if is_marginal:
-        yield from _not_markov(study, policy)
+    if is_marginal and (failure := _not_markov(study, policy)):
+        yield Reason(code="not_markov", message=failure)
 
 
-def _not_markov(study: "Study", policy: str) -> Iterator[Reason]:
+def _not_markov(study: "Study", policy: str) -> str | None:
+    """Each test is a pass over the log, and every interval asks, so the answer is kept."""
+    answers = _MARKOV_TESTS.setdefault(study, {})
+    if policy not in answers:
+        answers[policy] = next(_markov_failures(study, policy), None)
+    return answers[policy]
+
+
+def _markov_failures(study: "Study", policy: str) -> Iterator[str]:
     ask, scope = study.ask, study.kind.scope(policy)
     tests = {
         ask.of_scores("remembered", policy, outcome, scope): outcome
@@ -109,11 +122,9 @@ def _not_markov(study: "Study", policy: str) -> Iterator[Reason]:
             tests[apart] = metric
     for test, shift in measure(study.scored.parts, tests).items():
         if abs(shift.value) > BEYOND_NOISE * shift.se + 1e-9:
-            message = (
+            yield (
                 f"Weighting by earlier actions moves '{tests[test]}' by "
                 f"{number(shift.value, signed=True)}, which sampling noise does not explain: the "
-                "features do not seem to be the whole state. Add what they lack, or remove "
-                "`markov`."
+                "features are not the whole state, or the models cannot follow them. Add what they "
+                "lack, simplify them, or remove `markov`."
             )
-            yield Reason(code="not_markov", message=message)
-            return

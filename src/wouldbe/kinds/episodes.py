@@ -14,13 +14,14 @@ from wouldbe.episodes.models import Models, View, steps_of
 from wouldbe.episodes.stages import log_arrivals
 from wouldbe.episodes.sums import StateSums, StepSums
 from wouldbe.episodes.truncation import refuse_truncated
+from wouldbe.errors import ConfigError
 from wouldbe.estimators.episodes import ESTIMATORS, EpisodeScores
 from wouldbe.estimators.scores import Estimator
 from wouldbe.inference.steps import is_last, running_log_product, running_sum
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.base import Remarks, Usage
 from wouldbe.kinds.discrete import Discrete
-from wouldbe.models.folds import MapFolds, study_rows
+from wouldbe.models.folds import MapFolds
 from wouldbe.policies import Choice
 from wouldbe.scored import ScoredChunk
 from wouldbe.support import BEYOND_CHANCE, MOST_UNSUPPORTED, Logger
@@ -64,6 +65,8 @@ class Episodes(Discrete):
         return (low, high) if self.models.horizon == 1 else (min(low, 0), max(high, 0))
 
     def read(self, log: "Log") -> None:
+        if self.config.columns.truth:
+            raise ConfigError("columns.truth: one step's mean rewards give no episode's value.")
         refuse_truncated(log)
 
     def fit(self, sample: Chunk, map_folds: MapFolds = map) -> None:
@@ -71,13 +74,7 @@ class Episodes(Discrete):
         self.models = Models(config, len(self.actions), sample, self.rows)
         self.encoder = self.models.encoder
         view = View(self.models, sample)
-        if config.propensities == "estimated":
-            fitted = self.fit_propensities(sample, view.inputs, map_folds)
-            self.propensity_model, self.propensity_losses = fitted
-        elif self.support.table(sample.first_drawn(1)) is None and self.width > 1:
-            few = View(self.models, sample.first_drawn(study_rows(self.width)))
-            fitted = self.fit_propensities(few.chunk, few.inputs, map_folds)
-            self.stand_in, self.propensity_losses = fitted
+        self.fit_logger(sample, lambda rows: View(self.models, rows).inputs, map_folds)
         self.unexplored = self._unexplored(view)
         logger, choices = self._choose(view)
         tables = {name: each.table for name, each in choices.items() if each.table is not None}

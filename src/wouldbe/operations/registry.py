@@ -2,8 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,8 +25,7 @@ def load_model(uri: str) -> "Callable[[pd.DataFrame], Any]":
     if uri.startswith(("models:", "runs:")) and not is_store_chosen():
         raise ConfigError(f"Set MLFLOW_TRACKING_URI to the MLflow store that holds {uri}.")
     try:
-        with _without_advice():
-            predict: Callable[[pd.DataFrame], Any] = mlflow.pyfunc.load_model(uri).predict
+        predict: Callable[[pd.DataFrame], Any] = mlflow.pyfunc.load_model(uri).predict
     except (MlflowException, OSError) as error:
         raise ConfigError(f"Cannot load the model {uri}: {describe(error)}") from error
     return predict
@@ -70,18 +68,10 @@ def save_policy(policy: Any, folder: Path) -> None:
 
     # Listing them saves MLflow many seconds of finding out in a subprocess.
     requirements = [f"{package}=={version(package)}" for package in _NEEDED_TO_PREDICT]
-    with _without_advice():
+    with warnings.catch_warnings(action="ignore"):  # it asks for type hints, to read as a schema
 
         class Greedy(PythonModel):  # local, so that it is pickled along with the policy
             def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
                 return policy.predict(model_input)
 
         mlflow.pyfunc.save_model(str(folder), python_model=Greedy(), pip_requirements=requirements)
-
-
-@contextmanager
-def _without_advice() -> Iterator[None]:
-    """MLflow asks every model for type hints, to read as a schema."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*Add type hints")
-        yield

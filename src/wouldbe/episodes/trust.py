@@ -62,10 +62,14 @@ def widen(
             reason = f"No interval can hold: the log contradicts `markov: true` for '{policy}'."
             return replace(uncertain, no_interval=uncertain.no_interval or reason)
     else:
-        unseen = uncertain.point.se**2 * sums.undrawn(study.config.gamma)
-        deficit, z = study.deficit(policy)
-        if estimator == study.kind.headline(policy) and z > SHOWN_DEFICIT:
-            unseen += (2 * deficit) ** 2 * study.outcome_variance(metric)
+        undrawn = sums.undrawn(study.config.gamma)
+        unseen = uncertain.point.se**2 * undrawn
+        if estimator == study.kind.headline(policy):
+            # The mass that the weights lack may earn a typical return's distance from the rest,
+            # so far as heavy paths are known to be missing; twice that, if the lack is shown.
+            deficit, z = study.deficit(policy)
+            scale = 4 if z > SHOWN_DEFICIT else min(undrawn, 1)
+            unseen += scale * max(deficit, 0) ** 2 * study.outcome_variance(metric)
     return replace(uncertain, unseen_variance=uncertain.unseen_variance + unseen)
 
 

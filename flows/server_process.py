@@ -34,7 +34,7 @@ def main(ui_port: int | None) -> None:
     from prefect.server.api.server import create_app
     from prefect.server.database import provide_database_interface
 
-    with creating_database(database, "prefect"):
+    with creating_database(database):
         asyncio.run(provide_database_interface().create_db())
     app = create_app(ephemeral=ui_port is None, final=True)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))

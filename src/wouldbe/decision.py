@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from wouldbe.config import Config
 from wouldbe.evidence import Evidence, PolicyEvidence
@@ -66,7 +67,8 @@ def _verdict(
 ) -> tuple[Verdict, list[Reason]]:
     if policy.is_baseline:
         return "reject", [Reason(code="is_baseline", message="This is the baseline.")]
-    broken = list(_broken_limits(config, policy, guardrails))
+    slack = -ndtri(bar.tail) * policy.share_error
+    broken = list(_broken_limits(config, policy, guardrails, slack))
     if policy.gaps:
         return "revise", list(policy.gaps)
     if policy.doubts:
@@ -91,6 +93,15 @@ def _verdict(
         )
         for name, state in guardrails.items()
         if state == "unclear"
+    ]
+    open_questions += [
+        Reason(
+            code="capacity_unclear",
+            message=f"The logs cannot show that it keeps '{action}' within capacity. Give its "
+            "probability of every action, with `probs`.",
+        )
+        for action, limit in config.capacity.items()
+        if policy.shares[action] + slack > limit + 1e-9
     ]
     if low <= needed:
         message = (
@@ -118,14 +129,14 @@ def _guardrail(improvement: Interval, margin: float) -> Guardrail:
 
 
 def _broken_limits(
-    config: Config, policy: PolicyEvidence, guardrails: dict[str, Guardrail]
+    config: Config, policy: PolicyEvidence, guardrails: dict[str, Guardrail], slack: float
 ) -> Iterator[Reason]:
     for name in (name for name, state in guardrails.items() if state == "broken"):
         change, margin = policy.gains[name].point.value, config.metrics[name].guardrail
         message = f"It worsens '{name}' by {number(abs(change))}; {number(margin)} is allowed."
         yield Reason(code="guardrail_broken", message=message)
     for action, limit in config.capacity.items():
-        if (share := policy.shares[action]) > limit + 1e-9:
+        if (share := policy.shares[action]) > limit + slack + 1e-9:
             message = (
                 f"It takes '{action}' on {share:.1%} of decisions; the capacity is {limit:.1%}."
             )

@@ -1,6 +1,6 @@
 """All that the logs say of each policy, gathered for the verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from wouldbe import health
@@ -40,6 +40,7 @@ class PolicyEvidence:
     doubts: list[Reason]
     notes: list[Reason]
     shares: dict[str, float]  # of decisions, for each action with a capacity
+    share_error: float  # of those shares; zero unless they are estimated by reweighting
     segments: list[SegmentResult]
     tables: dict[str, Table]
     trial: Trial
@@ -96,6 +97,9 @@ def _policy(study: Study, name: str, remarks: Remarks) -> PolicyEvidence:
         doubts=[*health.doubts(study, name, diagnostics), *remarks.doubts],
         notes=remarks.notes,
         shares={action: volumes.get(action, 0) / study.decisions for action in config.capacity},
+        share_error=max(study.tally(name).weights.ess, 1) ** -0.5
+        if study.kind.form(name) == "prob"
+        else 0,
         segments=_segments(study, name),
         tables=dict(policy_tables(study, name)) | remarks.tables,
         trial=trial_of(study, name),
@@ -110,7 +114,11 @@ def _metric(study: Study, policy: str, metric: str, remarks: Remarks) -> MetricR
         for key, whole, part in zip(
             ("value", "gain"), (value, gain), ask.fallback(policy, metric), strict=True
         ):
-            fallback = Uncertain(study[part], study[part], study[part], whole.unseen_variance)
+            fallback = replace(
+                Uncertain.plain(study[part]),
+                unseen_variance=whole.unseen_variance,
+                grain=whole.grain,
+            )
             extras[f"fallback_{key}"] = study.stated(fallback)
     if config.columns.truth and metric == config.primary and not config.metrics[metric].per:
         own, other = (
@@ -158,7 +166,7 @@ def _segments(study: Study, policy: str) -> list[SegmentResult]:
 
 def _metric_summary(study: Study, name: str) -> MetricSummary:
     metric = study.config.metrics[name]
-    definition = metric.column + (", net of costs" if metric.cost else "")
+    definition = metric.column + (", with the actions' costs" if metric.cost else "")
     return MetricSummary(
         goal=metric.goal,
         definition=f"{definition} per {metric.per}" if metric.per else definition,

@@ -33,7 +33,7 @@ class Fitted:
         return self.kind.learned
 
 
-def fit(log: Log, validation: Validation, map_folds: MapFolds | None = None) -> Fitted:
+def fit(log: Log, validation: Validation, map_folds: MapFolds = map) -> Fitted:
     config, kind = log.config, kind_for(log, validation.support)
     if config.estimators != "all" and (unknown := set(config.estimators) - set(kind.registry)):
         raise ConfigError(f"estimators: {', '.join(sorted(unknown))} cannot be used on this log")
@@ -42,7 +42,7 @@ def fit(log: Log, validation: Validation, map_folds: MapFolds | None = None) -> 
     )
     sample = training.first_drawn(study_rows(kind.width))
     with without_blas_threads():
-        kind.fit(training, map_folds or map)
+        kind.fit(training, map_folds)
         scored, _ = kind.score(sample)
     values, counts = np.unique(training.outcomes[config.primary], return_counts=True)
     usual = float(values[counts.argmax()]) if counts.max() >= USUAL_SHARE * len(training) else None

@@ -62,6 +62,14 @@ def missing_support(study: Study, policy: str) -> Iterator[Reason]:
                 f"{percent(mass)} of {subject} {study.kind.unit}s go where the logger never did"
             )
             yield Reason(code=code, message=f"{message}{where}.")
+        elif study.possibly_unsupported(name) > MOST_UNSUPPORTED:
+            deficit, z = study.deficit(name)
+            if z > SHOWN_DEFICIT and deficit > MOST_UNSUPPORTED:
+                message = (
+                    f"About {percent(deficit)} of {subject} probability is on no logged action, "
+                    "and there are actions that the logger could not take."
+                )
+                yield Reason(code=code, message=message)
 
 
 def doubts(study: Study, policy: str, diagnostics: Diagnostics) -> Iterator[Reason]:
@@ -94,8 +102,11 @@ def _too_little(study: Study, policy: str, diagnostics: Diagnostics) -> Iterator
             f"would, once reweighted; a verdict needs {LEAST_ESS}."
         )
         yield Reason(code="low_ess", message=message)
-    elif (clusters := study.scored.clusters) < LEAST_CLUSTERS:
-        message = f"The log holds {count(clusters, 'cluster')}; a verdict needs {LEAST_CLUSTERS}."
+    elif (clusters := tally.clusters).ess < LEAST_CLUSTERS:
+        message = (
+            f"Its weight lies in {count(clusters.units, 'cluster')}, which count for as much as "
+            f"{number(clusters.ess)} equal ones; a verdict needs {LEAST_CLUSTERS}."
+        )
         yield Reason(code="few_clusters", message=message)
     # Few events are evidence too, where the logger's rate would have given many.
     events = max(tally.effective_events, tally.expected_events)
@@ -109,6 +120,12 @@ def _too_little(study: Study, policy: str, diagnostics: Diagnostics) -> Iterator
 
 
 def _unstable(study: Study, policy: str) -> Iterator[Reason]:
+    if (most := study.possibly_unsupported(policy)) > MOST_UNSUPPORTED:
+        message = (
+            f"Up to {percent(most)} of its probability may be on actions that the logger could "
+            "not take. Give its probability of every action, with `probs`."
+        )
+        yield Reason(code="unknown_support", message=message)
     deficit, z = study.deficit(policy)
     if abs(z) > SHOWN_DEFICIT and abs(deficit) > MOST_UNSUPPORTED:
         if deficit > 0:

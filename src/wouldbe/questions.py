@@ -5,7 +5,7 @@ from itertools import combinations
 
 from wouldbe.config import LOGGER, denominator
 from wouldbe.fitting import Fitted
-from wouldbe.inference.quantities import Bracket, Estimated, Quantity
+from wouldbe.inference.quantities import Bracket, Estimated, Known, Quantity
 from wouldbe.scored import EVERYWHERE, Scope, Segment, Series
 from wouldbe.scoring import Scored
 
@@ -30,7 +30,9 @@ class Questions:
         value = self._bracket(policy, metric, scope, like or policy)
         if not self.config.metrics[metric].per:
             return value
-        return value.over(self._bracket(policy, denominator(metric), scope, like or policy))
+        ratio = value.over(self._bracket(policy, denominator(metric), scope, like or policy))
+        is_negative = self.fitted.sample.outcomes[denominator(metric)].mean() < 0
+        return Bracket.exact(Known(0)).minus(ratio) if is_negative else ratio
 
     def gain(self, policy: str, metric: str, scope: Scope, against: str | None = None) -> Bracket:
         other = self.value(against or self.config.baseline, metric, scope, like=policy)
@@ -112,7 +114,7 @@ class Questions:
         """What one row can earn, net of costs: `bounds`, else what the log shows."""
         metric = self.config.metrics.get(outcome)
         low, high = (metric and metric.bounds) or self.fitted.validation.ranges[outcome]
-        costs = [0, *metric.cost.values()] if metric else [0]
+        costs = [0, *metric.deductions.values()] if metric else [0]
         return low - max(costs), high - min(costs)
 
     def with_errors(self) -> Iterator[Quantity]:

@@ -14,6 +14,7 @@ from wouldbe.inference.reducer import Measurement, measure
 from wouldbe.inference.weights import WeightSummary
 from wouldbe.kinds.base import Remarks
 from wouldbe.models.propensity import log_loss
+from wouldbe.models.summary import trial_rows, trials_table
 from wouldbe.result import Chart, Reason, Table
 from wouldbe.scored import ScoredChunk, Series
 from wouldbe.study import Study
@@ -56,11 +57,7 @@ class Sensitivity:
         return self.found
 
     def _model_quality(self) -> None:
-        rows = [
-            {"metric": outcome, **trial._asdict()}
-            for outcome, model in self.kind.reward_models.items()
-            for trial in model.trials
-        ]
+        rows = trial_rows(self.kind.reward_models)
         if self.primary not in self.kind.reward_models:
             reward = self.sample.outcomes[self.primary]
             loss, spread = (
@@ -73,14 +70,7 @@ class Sensitivity:
             final = [row for row in rows if row["metric"] == self.primary and row["kept"]][-1]
             final["rmse_against_truth"] = np.sqrt(np.mean((self.q - self.sample.truth) ** 2))
             rows = [dict.fromkeys(final) | row for row in rows]
-        self.found[None].tables["reward_model"] = Table(
-            title="The reward model, out of fold",
-            note="Each layer fits what the ones above left, and is kept only if it lowers the "
-            "error on rows it never saw. A layer without figures failed on the first fold. A "
-            "better model narrows DR's interval; it does not move its centre.",
-            section="estimators",
-            rows=rows,
-        )
+        self.found[None].tables["reward_model"] = trials_table(rows)
 
     def _reward_models(self) -> None:
         variants = {"none": np.full_like(self.q, self.sample.outcomes[self.primary].mean())}

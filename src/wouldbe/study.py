@@ -7,6 +7,7 @@ import numpy as np
 from wouldbe.config import LOGGER, denominator
 from wouldbe.fitting import Fitted
 from wouldbe.inference.floor import NoiseTally
+from wouldbe.inference.intervals import interval
 from wouldbe.inference.quantities import Bracket, Quantity
 from wouldbe.inference.reducer import Measurement, measure
 from wouldbe.inference.uncertain import Uncertain
@@ -22,6 +23,7 @@ from wouldbe.wording import number, percent
 # Low on purpose. A small ESS shows that the large weights were drawn, so withholding at a higher
 # one would keep just the intervals most likely to miss.
 LEAST_ESS_WITHOUT_DESIGN = 5
+LEAST_EFFECTIVE_CLUSTERS = 5
 SHOWN_DEFICIT = 3.5  # in standard errors of the mean weight
 
 
@@ -55,6 +57,16 @@ class Study:
         mass = self[self.ask.accounted_mass(policy, self.kind.scope(policy))]
         return 1 - mass.value, (1 - mass.value) / max(mass.se, 1e-9)
 
+    def possibly_unsupported(self, policy: str) -> float:
+        """The most that a `prob` policy may put on actions known to be closed to the logger."""
+        if not (blind := self.scored.usage.blind.get(policy)):
+            return 0.0
+        mass = self[self.ask.accounted_mass(policy, self.kind.scope(policy))]
+        least = interval(mass, (1 - self.config.decision.confidence) / 2).low
+        return float(
+            np.fmin(np.maximum(1 - least, 0), blind / self.tally(LOGGER).weights.population)
+        )
+
     def knows_design(self, policy: str) -> bool:
         """Whether the weights that might have been drawn are known, and not modelled."""
         return self.tally(policy).has_design and not self.kind.guesses_design
@@ -72,8 +84,8 @@ class Study:
     def value(self, policy: str, metric: str) -> Uncertain:
         scope = self.kind.scope(policy)
         value = self._uncertain(self.ask.value(policy, metric, scope), metric, policy)
-        unseen = self._unseen(self.tally(policy).value_noise, metric)
-        return self._allowing_for_deficit(replace(value, unseen_variance=unseen), policy, metric)
+        value = self._allowing_for_noise(value, self.tally(policy).value_noise, metric)
+        return self._allowing_for_deficit(value, policy, metric)
 
     def gain(self, policy: str, metric: str, scope: Scope | None = None) -> Uncertain:
         scope, baseline = scope or self.kind.scope(policy), self.config.baseline
@@ -82,8 +94,8 @@ class Study:
         gain = self._uncertain(self.ask.gain(policy, metric, scope), metric, policy, baseline)
         if self.unsupported(policy, scope) > MOST_UNSUPPORTED:
             gain = replace(gain, no_point=gain.no_point or "Support is missing here: bounds only.")
-        unseen = self._unseen(self.tally(policy, scope).gain_noise, metric)
-        gain = self._allowing_for_deficit(replace(gain, unseen_variance=unseen), policy, metric)
+        gain = self._allowing_for_noise(gain, self.tally(policy, scope).gain_noise, metric)
+        gain = self._allowing_for_deficit(gain, policy, metric)
         return self._allowing_for_deficit(gain, baseline, metric, subtracted=True)
 
     def relative_gain(self, policy: str, metric: str) -> Uncertain:
@@ -97,7 +109,9 @@ class Study:
         least, point, most = (self[each] for each in self.ask.relative_gain(policy, metric))
         size = abs(baseline.value)
         allowances = gain.unseen_variance / size**2, gain.below / size, gain.above / size
-        return Uncertain(point, least, most, *allowances, gain.no_point, gain.no_interval)
+        return Uncertain(
+            point, least, most, *allowances, gain.no_point, gain.no_interval, gain.grain / size
+        )
 
     def difference(self, policy: str, against: str) -> Uncertain:
         primary = self.config.primary
@@ -106,6 +120,7 @@ class Study:
         return replace(
             self._uncertain(bracket, primary, policy, against),
             unseen_variance=one.unseen_variance + other.unseen_variance,
+            grain=max(one.grain, other.grain),
             below=one.below + other.above,
             above=one.above + other.below,
         )
@@ -148,20 +163,28 @@ class Study:
                     "and without every action's probability the undrawn weights are unknown."
                 )
                 uncertain = replace(uncertain, no_interval=reason)
+            elif self.log.cluster and tally.clusters.ess < LEAST_EFFECTIVE_CLUSTERS:
+                reason = (
+                    f"No interval can hold: the weight lies in about "
+                    f"{number(tally.clusters.ess, digits=1)} values of '{self.log.cluster}'."
+                )
+                uncertain = replace(uncertain, no_interval=reason)
         low, high = self.fitted.validation.ranges[metric]
         if low == high and not self.config.metrics[metric].cost:
             reason = f"Every row holds {number(low)}, so the log shows nothing of its variation."
             uncertain = replace(uncertain, no_interval=reason)
         return uncertain
 
-    def _unseen(self, noise: dict[str, NoiseTally], metric: str) -> float:
-        unseen = noise[metric].unseen_variance
-        if not self.config.metrics[metric].per:
-            return unseen
-        per = denominator(metric)
-        ratio = self[self.ask.logged(metric)].value
-        size = self[self.ask.of_scores("logged_value", LOGGER, per)].value
-        return (unseen + ratio**2 * noise[per].unseen_variance) / size**2 if size else np.nan
+    def _allowing_for_noise(
+        self, uncertain: Uncertain, noise: dict[str, NoiseTally], metric: str
+    ) -> Uncertain:
+        unseen, grain = noise[metric].unseen_variance, noise[metric].grain
+        if self.config.metrics[metric].per:
+            per, ratio = denominator(metric), self[self.ask.logged(metric)].value
+            size = abs(self[self.ask.of_scores("logged_value", LOGGER, per)].value) or np.nan
+            unseen = (unseen + ratio**2 * noise[per].unseen_variance) / size**2
+            grain = max(grain, abs(ratio) * noise[per].grain) / size
+        return replace(uncertain, unseen_variance=unseen, grain=grain)
 
     def _allowing_for_deficit(
         self, uncertain: Uncertain, policy: str, metric: str, subtracted: bool = False
@@ -174,19 +197,24 @@ class Study:
         deficit, z = self.deficit(policy)
         if self.config.columns.logging_probs and self.knows_design(policy):
             return uncertain
-        if not z > 1 or self.config.propensities == "estimated":
+        missing = self.possibly_unsupported(policy)
+        if not (z > 1 or missing) or self.config.propensities == "estimated":
             return uncertain
         is_ratio = self.config.metrics[metric].per
         residual = self.tally(policy).value_noise[metric].residual_variance
         # The less is known of the design, the fewer standard errors are put down to chance.
         excused = 2 if self.knows_design(policy) else 1 if self.tally(policy).has_design else 0.5
-        suspect = deficit * max(1 - excused / z, 0)
+        suspect = deficit * (1 - excused / z) if z > max(excused, 1) else 0
         hidden = suspect**2 * (self.outcome_variance(metric) if is_ratio else residual)
         uncertain = replace(uncertain, unseen_variance=uncertain.unseen_variance + hidden)
-        if z < SHOWN_DEFICIT or is_ratio:
+        missing = max(missing, deficit if z >= SHOWN_DEFICIT else 0)
+        if not missing or is_ratio:
             return uncertain
         low, high = self.ask.range_of(metric)
-        typical = self[self.ask.logged(metric)].value
-        below, above = deficit * max(typical - low, 0), deficit * max(high - typical, 0)
+        credited = self.ask.logged(metric)
+        if self.kind.form(policy) == "prob":  # normalising credits that mass with its own value
+            credited = self.ask.value(policy, metric, self.kind.scope(policy)).point
+        typical = self[credited].value
+        below, above = missing * max(typical - low, 0), missing * max(high - typical, 0)
         below, above = (above, below) if subtracted else (below, above)
         return replace(uncertain, below=uncertain.below + below, above=uncertain.above + above)

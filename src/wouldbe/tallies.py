@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats
+from wouldbe.arrays import Bools, Floats, Ints
+from wouldbe.estimators.scores import Scores
 from wouldbe.inference.floor import NoiseTally
 from wouldbe.inference.reducer import merge
 from wouldbe.inference.terms import total
-from wouldbe.inference.weights import WeightSummary
+from wouldbe.inference.weights import UnitWeights, WeightSummary
 from wouldbe.kinds.base import Kind
 from wouldbe.scored import Scope, ScoredChunk, Segment
 
@@ -21,6 +22,7 @@ class PolicyTally:
 
     rows: int
     weights: WeightSummary
+    clusters: WeightSummary  # of the weights summed in each cluster
     value_noise: dict[str, NoiseTally]  # by outcome
     gain_noise: dict[str, NoiseTally]
     events: Floats  # of the primary metric's unusual values: their number, Σw and Σw²
@@ -86,6 +88,7 @@ def _tally(kind: Kind, policy: str, view: ScoredChunk, is_event: Bools) -> Polic
     return PolicyTally(
         rows=len(view.place),
         weights=weights,
+        clusters=weights if view.cluster is None else _by_cluster(own, view.cluster, sampling),
         value_noise={outcome: noise(outcome, False) for outcome in config.outcomes},
         gain_noise={outcome: noise(outcome, True) for outcome in config.outcomes},
         events=np.array([counted.sum(), on_events.sum(), total(on_events, on_events)]),
@@ -93,3 +96,9 @@ def _tally(kind: Kind, policy: str, view: ScoredChunk, is_event: Bools) -> Polic
         differing_rows=int(np.count_nonzero(differs)),
         rows_without_design=len(view.place) if own.expected_square is None else 0,
     )
+
+
+def _by_cluster(own: Scores, cluster: Ints, sampling: Floats | None) -> WeightSummary:
+    scaled, of_unit, counted, log_scale = own.unit_weights(cluster, sampling)
+    sums = np.bincount(of_unit, scaled if counted is None else scaled * counted).astype(float)
+    return WeightSummary.of(UnitWeights(sums, np.arange(len(sums)), None, log_scale))

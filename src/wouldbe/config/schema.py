@@ -66,11 +66,16 @@ class Metric(Section):
     guardrail: NonNegativeFloat | None = None
     """The metric may worsen by no more than this."""
     cost: dict[Text, float] = {}
-    """What each action costs, in the metric's units. Values and gains are net of it."""
+    """What each action costs, in the metric's units: subtracted, or added if the goal is min."""
 
     @property
     def sign(self) -> int:
         return 1 if self.goal == "max" else -1
+
+    @property
+    def deductions(self) -> dict[str, float]:
+        """What to subtract for each action, so that a cost makes the metric worse."""
+        return {action: self.sign * cost for action, cost in self.cost.items()}
 
 
 class Policy(Section):

@@ -13,6 +13,7 @@ from wouldbe.arrays import Floats
 from wouldbe.inference.reducer import merge
 
 POOLED_PRIOR = 30  # the pooled residual variance counts as this many of the heavy rows' own
+USUAL_KURTOSIS = 10  # beyond it, rare residuals hold the variance: events on under a tenth of rows
 
 
 class Noise(NamedTuple):
@@ -48,14 +49,25 @@ class NoiseTally:
         return self.e2 / self.rows if self.rows else np.nan
 
     @property
+    def kurtosis(self) -> float:
+        return self.rows * self.e4 / self.e2**2
+
+    @property
+    def grain(self) -> float:
+        """How far one rare event on one heavy row would move the estimate."""
+        if not (self.e4 and self.d4):
+            return 0.0
+        rarity = max(1 - USUAL_KURTOSIS / self.kurtosis, 0)
+        return float(rarity * np.sqrt(self.d4 / self.d2 * self.e4 / self.e2) / self.units)
+
+    @property
     def unseen_variance(self) -> float:
         """What to add to the sandwich variance. It tends to nothing as overlap improves."""
         if not self.e4:
             return 0.0
         pooled = self.residual_variance
         own = self.d2e2 / self.d2 if self.d2 else 0.0
-        kurtosis = self.rows * self.e4 / self.e2**2
-        evidence = self.d2**2 / self.d4 / kurtosis if self.d4 else 0.0
+        evidence = self.d2**2 / self.d4 / self.kurtosis if self.d4 else 0.0
         blended = (evidence * own + POOLED_PRIOR * pooled) / (evidence + POOLED_PRIOR)
         lucky_residuals = max(blended - own, 0) * self.d2
         undrawn_weights = max(blended, own, pooled) * max(self.expected_d2 - self.d2, 0)

@@ -13,17 +13,21 @@ class Interval(NamedTuple):
     high: float
 
 
-def interval(measured: Measurement, tail: float, unseen_variance: float = 0.0) -> Interval:
+def interval(
+    measured: Measurement, tail: float, unseen_variance: float = 0.0, grain: float = 0.0
+) -> Interval:
     """Each end is meant to miss with probability `tail`.
 
     The union of two intervals: Student's, on the variance that the sample shows plus any that
     the design implies and the sample happened not to show; and Hall's, which leans to the side
-    of the skew.
+    of the skew. A count of rare events near zero is compatible with about z² + 1 more, so neither
+    end is nearer than that many grains.
     """
     se, z = measured.se, -float(ndtri(tail))
     if not np.isfinite(measured.value + se + unseen_variance):
         return Interval(np.nan, np.nan)
     reach = -stdtrit(degrees_of_freedom(measured), tail) * np.sqrt(se**2 + unseen_variance)
+    reach = max(reach, (z**2 + 1) * grain)
     skew = measured.cubes / measured.squares**1.5 if measured.fourths else 0.0
     below, above = se * _hall_quantile(z, skew), -se * _hall_quantile(-z, skew)
     return Interval(measured.value - max(reach, below), measured.value + max(reach, above))

@@ -18,6 +18,7 @@ class Uncertain:
     above: float = 0.0
     no_point: str | None = None  # why only bounds can be given
     no_interval: str | None = None
+    grain: float = 0.0  # what one more rare event could move it by
 
     @classmethod
     def plain(cls, point: Measurement) -> "Uncertain":
@@ -27,7 +28,8 @@ class Uncertain:
         if self.no_interval:
             return Interval(np.nan, np.nan)
         ends = {self.least, self.most} if self.no_point else {self.least, self.point, self.most}
-        lows, highs = zip(*(interval(end, tail, self.unseen_variance) for end in ends), strict=True)
+        found = (interval(end, tail, self.unseen_variance, self.grain) for end in ends)
+        lows, highs = zip(*found, strict=True)
         return Interval(float(np.min(lows)) - self.below, float(np.max(highs)) + self.above)
 
     def around(self, other: Measurement) -> "Uncertain":

@@ -98,6 +98,12 @@ class Bandit(Discrete):
         choices = self.choices(chunk, logger, inputs)
         predictions = {o: self.predict(chunk, inputs, o) for o in self.config.outcomes}
         scored = self.score_with(chunk, logger, choices, predictions)
+        return self.completed(chunk, logger, choices, scored)
+
+    def completed(
+        self, chunk: Chunk, logger: Logger, choices: dict[str, Choice], scored: ScoredChunk
+    ) -> tuple[ScoredChunk, Usage]:
+        """The scores, with any that a subclass adds, and the chunk's usage."""
         return scored, self.usage_of(chunk, logger, choices)
 
     def predict(self, chunk: Chunk, inputs: Inputs, outcome: str) -> Floats:

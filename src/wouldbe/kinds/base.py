@@ -30,6 +30,8 @@ class Usage:
     gaps: dict[str, Gaps] = field(default_factory=dict)
     forbidden: dict[str, Gaps] = field(default_factory=dict)  # the gaps that `eligible` makes
     mix: dict[str, Floats] = field(default_factory=dict)  # expected decisions, by action
+    # For a `prob` policy: decisions in which it may have chosen what the logger could not.
+    blind: dict[str, float] = field(default_factory=dict)
     stochastic_rows: dict[str, int] = field(default_factory=dict)
     extra: dict[Any, Any] = field(default_factory=dict)  # a kind's own sums
 
@@ -161,7 +163,7 @@ class Kind:
         return frozenset(Judged(n) for n, p in specs.items() if p and (p.learn or p.trained_until))
 
     def costs(self, outcome: str, actions: Iterable[str] | None = None) -> Floats:
-        cost = self.config.metrics[outcome].cost if outcome in self.config.metrics else {}
+        cost = self.config.metrics[outcome].deductions if outcome in self.config.metrics else {}
         return np.array([cost.get(label, 0.0) for label in actions or self.actions])
 
     def net(self, chunk: Chunk, outcome: str) -> Floats:

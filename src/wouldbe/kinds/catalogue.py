@@ -73,15 +73,7 @@ class Catalogue(Bandit):
         is_logged = columns.marginal_propensity or columns.logging_probs or self.support.is_uniform
         return "mips" in self.estimators and bool(is_logged or self.propensity_model)
 
-    def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage]:
-        inputs = self.encoder(chunk.features)
-        logger = self.logger(chunk, inputs)
-        choices = self.choices(chunk, logger, inputs)
-        predictions = {o: self.predict(chunk, inputs, o) for o in self.config.outcomes}
-        scored = self.score_with(chunk, logger, choices, predictions)
-        return self.marginalised(chunk, logger, choices, scored)
-
-    def marginalised(
+    def completed(
         self, chunk: Chunk, logger: Logger, choices: dict[str, Choice], scored: ScoredChunk
     ) -> tuple[ScoredChunk, Usage]:
         """Adds the weights of `mips`, and the sums that test it."""

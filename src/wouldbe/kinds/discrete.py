@@ -19,7 +19,7 @@ from wouldbe.models.propensity import (
     default_classifiers,
 )
 from wouldbe.policies import Choice, Chooser
-from wouldbe.support import Gaps, Logger
+from wouldbe.support import CERTAIN, Gaps, Logger
 from wouldbe.usercode import load_estimator
 
 NEGLIGIBLE = 0.004  # an estimated probability below this share of the uniform one is no support
@@ -134,11 +134,21 @@ class Discrete(Kind):
 
         return self.gaps_of(chunk, logger, choices) + Usage(
             mix={name: mix(name, choice) for name, choice in choices.items()},
+            blind=self._blind(chunk, choices, weight),
             stochastic_rows={
                 name: int(np.count_nonzero((choice.logged > 0) & (choice.logged < 1)))
                 for name, choice in choices.items()
             },
         )
+
+    def _blind(self, chunk: Chunk, choices: dict[str, Choice], weight: Floats) -> dict[str, float]:
+        names = [name for name in choices if self.form(name) == "prob"]
+        if not names or (closed := self.support.closed(chunk)) is None:
+            return {}
+        has_gap = (closed if chunk.eligible is None else closed & chunk.eligible).any(axis=1)
+        if chunk.propensity is not None:  # where it had no choice, the gap is known exactly
+            has_gap &= chunk.propensity < CERTAIN
+        return {name: float(weight @ (has_gap & (choices[name].logged < 1))) for name in names}
 
     def fit_logger(
         self, sample: Chunk, encode: Callable[[Chunk], Inputs], map_folds: MapFolds

@@ -113,7 +113,7 @@ class Sparse(Catalogue):
         scored = ScoredChunk(
             chunk.place, chunk.weight, chunk.cluster, scores, judged, chunk.segments
         )
-        return self.marginalised(chunk, logger, choices, scored)
+        return self.completed(chunk, logger, choices, scored)
 
     def _weigh(
         self, policy: str, choices: dict[str, Choice], chunk: Chunk, logger: Logger

@@ -55,7 +55,7 @@ def connect(home: Path) -> "MlflowClient":
         os.environ.setdefault(name, value)
     uri = tracking_uri(home)
     if is_embedded(home):
-        with creating_database(home / "mlflow.db", "mlflow"):
+        with creating_database(home / "mlflow.db"):
             return MlflowClient(uri)
     if _is_database(uri) and not uri.startswith("sqlite"):
         # Fails at once if the database is down; MLflow would retry for 100 seconds.

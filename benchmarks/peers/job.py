@@ -27,7 +27,7 @@ def main(path, actions):
         ope.SelfNormalizedDoublyRobust(),
     ]
     feedback = {"action": action, "reward": reward, "pscore": propensity, "position": None}
-    evaluation = ope.OffPolicyEvaluation(feedback, estimators)
+    evaluation = ope.OffPolicyEvaluation(feedback | {"context": context}, estimators)
     one, rows, errors = np.eye(actions), np.arange(len(log)), {}
     for name, picked, epsilon in [
         ("uniform", 0 * action, 1.0),

@@ -96,6 +96,8 @@ def follow_the_plan(world, seed):
 PILOT_WORLDS = {
     "weak overlap": Synthetic(sharpness=2.0),
     "clicks": Synthetic(outcome="click", base_rate=0.05),
+    "very weak overlap": Synthetic(sharpness=3.5),
+    "heavy-tailed revenue": Synthetic(outcome="revenue", base_rate=0.1),
 }
 
 

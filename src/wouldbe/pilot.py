@@ -14,6 +14,7 @@ from wouldbe.study import Study
 
 POWER = 0.8
 EVEN_SHARE, CAUTIOUS_SHARE = 0.5, 0.2  # even is quickest; cautious if the candidate looks worse
+HEADROOM = 1.1  # the trial's own model is imperfect, and its interval wider than the normal one
 LARGEST_EFFECT = 0.2  # in standard deviations: a wild estimate must not promise a tiny trial
 
 
@@ -54,12 +55,15 @@ def trial_of(study: Study, policy: str) -> Trial:
     if study.fitted.usual_value is not None:
         rate = logged.events[0] / max(logged.weights.population, 1)
         least = max(least, 1.5 * LEAST_EVENTS / rate) if rate else np.inf
+    noise = logged.value_noise[config.primary]
+    # The variance's relative error. Under heavy tails a sample mostly shows too little of both.
+    doubt = np.sqrt(noise.e4) / noise.e2 if noise.e2 else 0
     span = study.log.span
     days = (span[1] - span[0]).total_seconds() / 86_400 if span else 0
     return Trial(
         unit=study.kind.unit,
         share=share,
-        variance=study.kind.pilot_variance(study, policy, share),
+        variance=study.kind.pilot_variance(study, policy, share) * HEADROOM * (1 + 2 * doubt) ** 2,
         margin=float(np.fmin(np.fmax(abs(excess), gain.se), largest)),
         least_units=least / share,
         units_a_day=logged.weights.population / days if days >= 1 else np.nan,

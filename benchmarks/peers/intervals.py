@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from estimators.bandits import cressieread
+from joblib import Parallel, delayed
 from obp.ope import DoublyRobust, RegressionModel
 from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -38,14 +39,16 @@ def cressie_read(log, target):
     return point.get(), *bounds.get()
 
 
+def both(path):
+    log = pd.read_parquet(path)
+    target = log.filter(regex=r"^t_\d").to_numpy()
+    return open_bandit_pipeline(log, target), cressie_read(log, target)
+
+
 def main():
-    found = {"Open Bandit Pipeline": [], "Cressie-Read": []}
-    for path in sorted(Path(sys.argv[1]).iterdir()):
-        log = pd.read_parquet(path)
-        target = log.filter(regex=r"^t_\d").to_numpy()
-        found["Open Bandit Pipeline"].append(open_bandit_pipeline(log, target))
-        found["Cressie-Read"].append(cressie_read(log, target))
-    json.dump(found, sys.stdout, default=float)
+    runs = Parallel(n_jobs=-1)(map(delayed(both), sorted(Path(sys.argv[1]).iterdir())))
+    names = "Open Bandit Pipeline", "Cressie-Read"
+    json.dump(dict(zip(names, zip(*runs, strict=True), strict=True)), sys.stdout, default=float)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     uv run python benchmarks/speed.py [--peers PYTHON] [--seed N] [SECTION ...]
 
-`scale` needs about 45 GB of temporary disk at its default sizes.
+`scale` needs about 40 GB of temporary disk at its default sizes.
 """
 
 import argparse

@@ -1,9 +1,11 @@
 """What each feature costs, on a small and a large log, through Python and through the command.
 
-uv run python benchmarks/features.py [--sizes 12000 500000] [--only WORDS]
+uv run python benchmarks/features.py [--sizes 12000 500000] [--only PATTERN]
 """
 
 import argparse
+import json
+import re
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -42,7 +44,30 @@ def plain_log(rows):
     }
 
 
-def cases(rows):
+def as_dsjson(log):
+    """Vowpal Wabbit's events, under a uniform logger, and their config."""
+    orders = np.random.default_rng(0).random((len(log), 4)).argsort(axis=1) + 1
+    offered = {"_multi": [{"_tag": str(action)} for action in range(4)]}
+    contexts = log[[*large.FEATURES, "model_choice"]].to_dict("records")
+    events = pd.DataFrame({"_label_cost": -log.reward, "a": orders.tolist()}).assign(
+        p=[[0.25] * 4] * len(log), c=[context | offered for context in contexts]
+    )
+    renamed = re.sub(r"\b(x\d+|model_choice)\b", r"c_\1", json.dumps(large.config("")))
+    return events, json.loads(renamed), ".json"
+
+
+def save_model(folder):
+    import mlflow  # after wouldbe, which turns its telemetry off
+
+    class Rule(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input, params=None):
+            return (model_input.x0 > 0) + 1
+
+    mlflow.pyfunc.save_model(folder, python_model=Rule(), pip_requirements=[])
+    return str(folder)
+
+
+def cases(rows, model):
     """By name: a log, its config and the file's suffix."""
     log, extra = plain_log(rows)
     plain = large.config("")
@@ -60,6 +85,8 @@ def cases(rows):
     yield "CSV", varied(suffix=".csv")
     yield "CSV, gzipped", varied(suffix=".csv.gz")
     yield "JSON Lines", varied(suffix=".jsonl")
+    yield "DSJSON", as_dsjson(log)
+    yield "An `mlflow` policy", varied(policy={"mlflow": model})
     yield "A `probs` policy", varied(*targets, policy={"probs": "t_{action}"})
     yield "A `prob` policy", varied("t_logged", policy={"prob": "t_logged"})
     yield "A `python` policy", varied(policy={"python": "code.py:choose"})
@@ -91,15 +118,18 @@ def check(config):
         validate(log)
 
 
-def measure(rows, only):
+def measure(rows, only, model):
     """For each feature, seconds through Python and through the command."""
-    for name, (log, config, suffix) in cases(rows):
-        if only not in name:
+    for name, (log, config, suffix) in cases(rows, model):
+        if not re.search(only, name):
             continue
         with TemporaryDirectory() as scratch:
             folder = Path(scratch)
             path = folder / f"log{suffix}"
-            duckdb.from_df(log).query("log", f"copy log to '{path}'")
+            if name == "DSJSON":
+                log.to_json(path, orient="records", lines=True)
+            else:
+                duckdb.from_df(log).query("log", f"copy log to '{path}'")
             (folder / "code.py").write_text(CODE)
             config = saved(config | {"logs": str(path)}, folder)
             yield (
@@ -118,7 +148,7 @@ def measure(rows, only):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[12_000, 500_000])
-    parser.add_argument("--only", default="", help="features whose name holds this")
+    parser.add_argument("--only", default="", help="features whose name matches this pattern")
     asked = parser.parse_args()
     wouldbe.evaluate(plain_log(2_000)[0], large.config(""))  # so that imports are not timed
 
@@ -129,8 +159,10 @@ def main():
             cells[f"{rows:,} rows: command"] = "" if np.isnan(command) else f"{command:.1f}"
         return cells
 
-    by_size = (measure(rows, asked.only) for rows in asked.sizes)
-    show("Seconds by feature", map(row, zip(*by_size, strict=True)))
+    with TemporaryDirectory() as scratch:
+        model = save_model(Path(scratch) / "model")
+        by_size = (measure(rows, asked.only, model) for rows in asked.sizes)
+        show("Seconds by feature", map(row, zip(*by_size, strict=True)))
 
 
 if __name__ == "__main__":

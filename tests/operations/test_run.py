@@ -125,11 +125,15 @@ def test_nights_share_a_history_and_reruns_are_no_new_look(project):
     assert Path(first["report"]).exists()
 
 
-def test_a_learned_policy_can_be_registered_and_its_version_is_remembered(project):
+def test_a_learned_policy_can_be_registered_and_its_version_is_remembered(project, monkeypatch):
     project.configure(policies={"Greedy/1": {"learn": "greedy"}})
+    for name in ("pyproject.toml", "uv.lock"):
+        (project.folder / name).write_text("# The user's own")
+    monkeypatch.chdir(project.folder)
     learned = project.run()
     client = project.mlflow
     [saved] = client.list_artifacts(learned["run_id"], "policies")
+    assert not list(project.home.rglob("uv.lock"))
     source = f"{client.get_run(learned['run_id']).info.artifact_uri}/{saved.path}"
     client.create_registered_model("offers")
     for _ in range(2):

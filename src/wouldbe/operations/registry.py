@@ -1,5 +1,6 @@
 """Policies in MLflow's model format: loading candidates, and saving learned ones."""
 
+import os
 import re
 import warnings
 from collections.abc import Callable, Mapping
@@ -66,6 +67,8 @@ def save_policy(policy: Any, folder: Path) -> None:
     """As an MLflow model, which can be registered, served, or named as a candidate."""
     from mlflow.pyfunc.model import PythonModel
 
+    # Else MLflow copies the working directory's pyproject.toml and uv.lock into the model.
+    os.environ.setdefault("MLFLOW_UV_AUTO_DETECT", "false")
     # Listing them saves MLflow many seconds of finding out in a subprocess.
     requirements = [f"{package}=={version(package)}" for package in _NEEDED_TO_PREDICT]
     with warnings.catch_warnings(action="ignore"):  # it asks for type hints, to read as a schema

@@ -51,6 +51,12 @@ class Chunk:
             return np.zeros(len(self), np.int64)
         return self.time.astype("datetime64[D]").astype(np.int64)
 
+    @property
+    def steps(self) -> Ints:
+        """`step`, in a log that must have it: one of episodes or slates."""
+        assert self.step is not None
+        return self.step
+
     def first_drawn(self, rows: int) -> "Chunk":
         """A sample of about so many rows, in whole clusters."""
         if len(self) <= rows:

@@ -19,11 +19,6 @@ from wouldbe.models.reward import RewardModel, cross_fit, default_layers, predic
 from wouldbe.usercode import load_estimator
 
 
-def steps_of(chunk: Chunk) -> Ints:
-    assert chunk.step is not None
-    return chunk.step
-
-
 class Models:
     """Q is a reward model that all steps and policies share, plus a model for each of them.
 
@@ -31,7 +26,7 @@ class Models:
     """
 
     def __init__(self, config: Config, actions: int, sample: Chunk, rows: int) -> None:
-        self.config, self.actions, step = config, actions, steps_of(sample)
+        self.config, self.actions, step = config, actions, sample.steps
         self.horizon, self.stages = int(step.max()) + 1, shared_steps(step)
         episodes = int(np.count_nonzero(step == 0))
         self.states = states_of(sample.features, episodes)
@@ -51,7 +46,7 @@ class Models:
 
     def timed(self, chunk: Chunk) -> pd.DataFrame:
         """The features and, where it varies, the step."""
-        step = {"(step)": steps_of(chunk).astype(float)} if self.horizon > 1 else {}
+        step = {"(step)": chunk.steps.astype(float)} if self.horizon > 1 else {}
         return chunk.features.assign(**step)
 
     def fit_values(
@@ -120,4 +115,4 @@ class View:
             else self.state
         )
         weight = np.ones(len(chunk)) if chunk.weight is None else chunk.weight / chunk.weight.mean()
-        return Paths(basis, x, steps_of(chunk), chunk.action, weight, self.fold, models.stages)
+        return Paths(basis, x, chunk.steps, chunk.action, weight, self.fold, models.stages)

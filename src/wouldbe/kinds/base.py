@@ -115,7 +115,9 @@ class Kind:
 
     def locate(self, study: "Study", places: Sequence[int]) -> list[str]:
         """Words for the units that hold these rows."""
-        return study.log.locate(places)
+        if places and self.config.kind in ("episodes", "slates"):
+            return [f"{self.unit} {label}" for label in study.log.unit_labels(places)]
+        return study.log.locate(places) if places else []
 
     def pilot_variance(self, study: "Study", policy: str, share: float) -> float:
         """Of the gain from one unit of a trial that gives the policy this share of traffic."""
@@ -171,12 +173,14 @@ class Kind:
         gross = chunk.outcomes[outcome]
         return gross - costs[chunk.action] if costs.any() else gross
 
-    def judged(self, chunk: Chunk, design_split: Callable[[], Bools]) -> dict[str, Bools]:
+    def judged(
+        self, chunk: Chunk, design_split: Callable[[], Bools] | None = None
+    ) -> dict[str, Bools]:
         """By policy, the rows that it did not learn from."""
         judged = {}
         for name, policy in self.config.policies.items():
             if policy.learn:
-                judged[name] = ~design_split()
+                judged[name] = ~design_split() if design_split else np.ones(len(chunk), bool)
             if (cut := policy.trained_until) and chunk.time is not None:
                 cut = cut.replace(tzinfo=None) - (cut.utcoffset() or cut - cut)
                 later = chunk.time > np.datetime64(cut)

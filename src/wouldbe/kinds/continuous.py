@@ -161,7 +161,7 @@ class Continuous(Kind):
                     fields["predicted"] = np.full(len(chunk), self.means[outcome])
                 weight = chunk.choices.get(name, chunk.propensity) / chunk.propensity
                 scores[name, outcome] = Scores(weight=weight, expected=predicted, **fields)
-        judged = self.judged(chunk, lambda: np.zeros(len(chunk), bool))
+        judged = self.judged(chunk)
         scored = ScoredChunk(
             chunk.place, chunk.weight, chunk.cluster, scores, judged, chunk.segments
         )

@@ -1,6 +1,5 @@
 """Several decisions in a row, each of which may change what follows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from wouldbe.arrays import Bools, Floats, at_action
 from wouldbe.chunk import Chunk
 from wouldbe.config import LOGGER
 from wouldbe.episodes.magic import blend
-from wouldbe.episodes.models import Models, View, steps_of
+from wouldbe.episodes.models import Models, View
 from wouldbe.episodes.stages import log_arrivals
 from wouldbe.episodes.sums import StateSums, StepSums
 from wouldbe.episodes.truncation import refuse_truncated
@@ -120,9 +119,6 @@ class Episodes(Discrete):
 
         return remarks(study, self.models.states.names)
 
-    def locate(self, study: "Study", places: Sequence[int]) -> list[str]:
-        return [f"episode {label}" for label in study.log.unit_labels(places)] if places else []
-
     def _is_given(self, outcome: str) -> bool:
         return outcome == self.config.primary and self.config.columns.predictions is not None
 
@@ -155,7 +151,7 @@ class Episodes(Discrete):
 
     def _first_returns(self, sample: Chunk, outcome: str) -> Floats:
         """The mean return by first action; the overall mean for an action that began none."""
-        step, actions = steps_of(sample), len(self.actions)
+        step, actions = sample.steps, len(self.actions)
         rewards = self.config.gamma**step * self.net(sample, outcome)
         returns, first = running_sum(step, rewards)[is_last(step)], step == 0
         weight = np.ones(len(returns)) if sample.weight is None else sample.weight[first]
@@ -166,7 +162,7 @@ class Episodes(Discrete):
         return np.asarray(np.divide(sums, counts, out=overall, where=counts > 0))
 
     def _scored(self, view: View, logger: Logger, choices: dict[str, Choice]) -> ScoredChunk:
-        chunk, step = view.chunk, steps_of(view.chunk)
+        chunk, step = view.chunk, view.chunk.steps
         start = np.arange(len(chunk)) - step
         weighed = {name: self._weigh(view, name, choices, logger) for name in choices}
         scores: dict[tuple[str, str], Any] = {}
@@ -189,14 +185,14 @@ class Episodes(Discrete):
                     first_expected=first_predicted if table is None else (table @ by_first)[start],
                     **weighed[name] | fields,
                 )
-        judged = self.judged(chunk, lambda: np.zeros(len(chunk), bool))
+        judged = self.judged(chunk)
         segments = {name: labels[start] for name, labels in chunk.segments.items()}
         return ScoredChunk(chunk.place, chunk.weight, chunk.cluster, scores, judged, segments)
 
     def _weigh(
         self, view: View, policy: str, choices: dict[str, Choice], logger: Logger
     ) -> dict[str, Any]:
-        fields, step = self.weigh(policy, choices, logger), steps_of(view.chunk)
+        fields, step = self.weigh(policy, choices, logger), view.chunk.steps
         ratio = fields["weight"]
         if policy in self.models.arrivals:
             fields["log_arrival"] = log_arrivals(view.paths, self.models.arrivals[policy], ratio)

@@ -1,6 +1,5 @@
 """Several items shown together, a row for each position."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -26,7 +25,7 @@ from wouldbe.policies import Choice
 from wouldbe.result import Assumption
 from wouldbe.scored import ScoredChunk
 from wouldbe.slates import behaviour
-from wouldbe.slates.layout import Layout, items_above, positions, positions_below
+from wouldbe.slates.layout import Layout, items_above, positions_below
 from wouldbe.slates.lookahead import Lookahead
 from wouldbe.slates.rankings import Ranker, Ranking, scaled
 from wouldbe.support import Logger
@@ -51,14 +50,14 @@ class Drawn(NamedTuple):
 
     def log_weight(self, policy: str, chunk: Chunk) -> Floats:
         ratio = self.rankings[policy].given_above.logged / self.given_above.propensity
-        return running_log_product(positions(chunk), ratio)
+        return running_log_product(chunk.steps, ratio)
 
     def weight(self, policy: str, chunk: Chunk) -> Floats:
         return np.exp(np.minimum(self.log_weight(policy, chunk), LOG_HUGE))
 
     def reach(self, policy: str, chunk: Chunk) -> Floats:
         """The weight of the items above."""
-        return np.where(positions(chunk) == 0, 1, np.roll(self.weight(policy, chunk), 1))
+        return np.where(chunk.steps == 0, 1, np.roll(self.weight(policy, chunk), 1))
 
 
 class Slates(Discrete):
@@ -112,7 +111,7 @@ class Slates(Discrete):
 
     def fit(self, sample: Chunk, map_folds: MapFolds = map) -> None:
         self._learn_design(sample)
-        drawn, step = self._draw(sample), positions(sample)
+        drawn, step = self._draw(sample), sample.steps
         self.with_marginals = {n for n, each in drawn.rankings.items() if each.by_item is not None}
         self._fit_rewards(sample, map_folds)
         weights = {name: drawn.weight(name, sample) for name in drawn.rankings}
@@ -129,7 +128,7 @@ class Slates(Discrete):
                 )
 
     def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage]:
-        drawn, step, below = self._draw(chunk), positions(chunk), positions_below(chunk)
+        drawn, step, below = self._draw(chunk), chunk.steps, positions_below(chunk)
         weighed = {name: self._weigh(name, chunk, drawn) for name in drawn.rankings}
         predictions, scores = self._predict(chunk), dict[tuple[str, str], Any]()
         for outcome, q in predictions.items():
@@ -146,7 +145,7 @@ class Slates(Discrete):
                 scores[name, outcome] = SCORES[self.depends_on](
                     reward=reward, centred=centred, step=step, below=below, **weights, **fields
                 )
-        judged = self.judged(chunk, lambda: np.zeros(len(chunk), bool))
+        judged = self.judged(chunk)
         segments = {k: labels[np.arange(len(chunk)) - step] for k, labels in chunk.segments.items()}
         scored = ScoredChunk(chunk.place, chunk.weight, chunk.cluster, scores, judged, segments)
         sums = Usage(extra=self._sums(chunk, drawn, scored, predictions))
@@ -179,9 +178,6 @@ class Slates(Discrete):
             assumed = Assumption(name="Independent positions", status="assumed", message=message)
             found[None].assumptions.append(assumed)
         return found
-
-    def locate(self, study: "Study", places: Sequence[int]) -> list[str]:
-        return [f"slate {label}" for label in study.log.unit_labels(places)] if places else []
 
     def _learn_design(self, sample: Chunk) -> None:
         drawn = self._draw(sample)
@@ -217,7 +213,7 @@ class Slates(Discrete):
     def _features(self, chunk: Chunk) -> pd.DataFrame:
         if (longest := self.layout.longest) == 1:
             return chunk.features
-        position = pd.Categorical.from_codes(positions(chunk), range(longest))
+        position = pd.Categorical.from_codes(chunk.steps, range(longest))
         return chunk.features.assign(**{"position in the slate": position})
 
     def _predict(self, chunk: Chunk) -> dict[str, Floats]:
@@ -230,7 +226,7 @@ class Slates(Discrete):
     def _draw(self, chunk: Chunk) -> Drawn:
         if chunk.propensity is None:
             chunk = replace(chunk, propensity=chunk.marginal_propensity)
-        logger, absent = self.logger(chunk), self.layout.absent[positions(chunk)]
+        logger, absent = self.logger(chunk), self.layout.absent[chunk.steps]
         taken = items_above(chunk, len(self.actions)) & self.layout.is_distinct
         closed = absent & (chunk.logging is None)
         closed |= False if logger.closed is None else logger.closed
@@ -270,7 +266,7 @@ class Slates(Discrete):
         usage = self.usage_of(chunk, drawn.given_above, reached)
         assert drawn.given_above.closed is not None
         # Other gaps may be due to the logged items above, which the policy would not have shown.
-        unseen = self.layout.absent[positions(chunk)] | self.support.never
+        unseen = self.layout.absent[chunk.steps] | self.support.never
         closed = drawn.given_above.closed & unseen & ~items_above(chunk, len(self.actions))
         whole = {name: each for name, each in by_item.items() if each.table is not None}
         direct = self.usage_of(chunk, replace(drawn.given_above, closed=closed), whole)
@@ -327,5 +323,5 @@ class Slates(Discrete):
                 biases = behaviour.biases(scores, error, self.depths[name], self.is_product)
                 for claim, terms in biases:
                     tests[claim, name, metric] = behaviour.tally(chunk, terms * judged)
-        counts = dict(enumerate(np.bincount(positions(chunk), chunk.weight)))
+        counts = dict(enumerate(np.bincount(chunk.steps, chunk.weight)))
         return {"tests": tests, "whole weights": whole, "positions": counts}

@@ -109,7 +109,7 @@ class Sparse(Catalogue):
             for outcome in self.config.outcomes
             for name, fields in self._model(chunk, inputs, outcome, choices)
         }
-        judged = self.judged(chunk, lambda: np.zeros(len(chunk), bool))
+        judged = self.judged(chunk)
         scored = ScoredChunk(
             chunk.place, chunk.weight, chunk.cluster, scores, judged, chunk.segments
         )

@@ -13,7 +13,7 @@ from wouldbe.arrays import Floats, Ints, at_action, row_dot
 from wouldbe.chunk import Chunk
 from wouldbe.estimators.slates import SlateScores
 from wouldbe.policies import Choice
-from wouldbe.slates.layout import positions, positions_below
+from wouldbe.slates.layout import positions_below
 from wouldbe.support import Logger
 
 LEAST_ESS = 50  # with less, weights that were not drawn would pass for a broken assumption
@@ -77,7 +77,7 @@ def lures(
     These need no match with any policy, so they see a stolen click where `biases` has few rows.
     """
     assert uniform.table is not None
-    step, action = positions(chunk), chunk.action
+    step, action = chunk.steps, chunk.action
     if not step.any():
         return
     table = uniform.table if logger.closed is None else uniform.table * ~logger.closed

@@ -25,7 +25,7 @@ class Layout:
         items = len(log.actions)
         counts, repeats, promised = np.zeros((0, items)), 0, 0.0
         for chunk in log.chunks():
-            step = positions(chunk)
+            step = chunk.steps
             longest = max(len(counts), int(step.max()) + 1)
             cells = np.bincount(step * items + chunk.action, minlength=longest * items)
             counts = np.pad(counts, ((0, longest - len(counts)), (0, 0))) + cells.reshape(-1, items)
@@ -57,20 +57,15 @@ class Layout:
         return self.is_distinct and bool(np.count_nonzero(self.counts, axis=0).max() > 1)
 
 
-def positions(chunk: Chunk) -> Ints:
-    assert chunk.step is not None
-    return chunk.step
-
-
 def positions_below(chunk: Chunk) -> Ints:
     assert chunk.unit is not None
-    return np.asarray(np.bincount(chunk.unit)[chunk.unit] - 1 - positions(chunk))
+    return np.asarray(np.bincount(chunk.unit)[chunk.unit] - 1 - chunk.steps)
 
 
 def items_above(chunk: Chunk, items: int) -> Bools:
     shown = np.zeros((len(chunk), items), bool)
     shown[np.arange(len(chunk)), chunk.action] = True
-    return any_above(positions(chunk), shown)
+    return any_above(chunk.steps, shown)
 
 
 def any_above(step: Ints, table: Bools) -> Bools:

@@ -9,7 +9,7 @@ import numpy as np
 from wouldbe.arrays import Bools, Floats
 from wouldbe.inference.steps import running_log_product, share
 from wouldbe.policies import Choice, Chooser
-from wouldbe.slates.layout import any_above, positions
+from wouldbe.slates.layout import any_above
 
 
 class Ranking(NamedTuple):
@@ -42,7 +42,7 @@ class Ranker(Chooser):
     @cached_property
     def uniform_by_item(self) -> Choice | None:
         """Known where a slate's positions share one pool of items, or share no item."""
-        eligible, step = self.chunk.eligible, positions(self.chunk)
+        eligible, step = self.chunk.eligible, self.chunk.steps
         if eligible is None or not self.taken.any():
             return super().uniform()
         first = eligible[np.arange(len(step)) - step]
@@ -54,7 +54,7 @@ class Ranker(Chooser):
         """A share of whole slates is random. The items above tell how likely this is one."""
         if not epsilon:
             return Ranking(own, by_item)
-        random, step = self.uniform(), positions(self.chunk)
+        random, step = self.uniform(), self.chunk.steps
         with np.errstate(divide="ignore"):
             kept, drawn = (
                 np.log(prior)

@@ -21,7 +21,7 @@ SQL_NAME = re.compile(r"""'[^']*'|--.*|\w+\s*\(|"([^"]*)"|(\w+)""")
 
 def later_rows(kind: Kind, chunk: Chunk) -> dict[str, int]:
     """For each policy with a `trained_until`, the rows left to judge it on."""
-    judged = kind.judged(chunk, lambda: np.zeros(len(chunk), bool))
+    judged = kind.judged(chunk)
     policies = kind.config.policies
     return {name: int(rows.sum()) for name, rows in judged.items() if policies[name].trained_until}
 
@@ -65,7 +65,7 @@ def echoes(kind: Kind, sample: Draws) -> Iterator[Finding]:
         rows = rows.take(np.flatnonzero(rows.draw <= np.quantile(rows.draw, share)))
         sample = Draws.of(rows, sample.actions, kind.rows)
     choose = Chooser(config, kind.actions, rows, Choice(sample.propensity))
-    judged = kind.judged(rows, lambda: np.zeros(len(rows), bool))
+    judged = kind.judged(rows)
     for name in names:
         counts = sample.matches(choose(name).logged, judged.get(name, np.ones(len(rows))))
         evidence = counts.evidence(sample.weight.max()) - np.log10(len(names))

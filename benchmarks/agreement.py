@@ -34,7 +34,7 @@ def evaluate(log, config):
         result = pipeline.decide(pipeline.estimate(opened, fitted, [scored]))
         [chunk] = (load() for load in scored.parts)
     found = result.policies["candidate"].metrics["reward"].estimates
-    scores = chunk["candidate", "reward"].take(np.argsort(chunk.place))
+    scores = chunk["candidate", "reward"].take(np.argsort(chunk.row_index))
     return {name: each.estimate for name, each in found.items()}, scores
 
 

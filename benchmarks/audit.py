@@ -17,10 +17,10 @@ from joblib import Parallel, delayed
 from tables import show
 
 from wouldbe import DataError, pipeline
-from wouldbe.arrays import at_action
 from wouldbe.config import load_config
 from wouldbe.logs import open_log
-from wouldbe.simulation import ACTIONS, FEATURES, NOISE, POLICIES, simulate_accounts
+from wouldbe.scaffold.simulation import ACTIONS, FEATURES, NOISE, POLICIES, simulate_accounts
+from wouldbe.util.arrays import at_action
 
 ROWS, POPULATION = 25_000, 500_000
 TABLE, MEANS = [f"p_{a}" for a in ACTIONS], [f"true_{a}" for a in ACTIONS]

@@ -22,7 +22,7 @@ import wouldbe
 from wouldbe.config import load_config
 from wouldbe.logs import open_log
 from wouldbe.pipeline import validate
-from wouldbe.proposal import propose_config
+from wouldbe.scaffold.proposal import propose_config
 
 CODE = "def choose(frame):\n    return (frame.x0 > 0) + 1\n"
 

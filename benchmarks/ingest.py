@@ -14,7 +14,7 @@ from tables import show
 
 from wouldbe.config import load_config
 from wouldbe.logs.store import ingest
-from wouldbe.simulation import accounts_config, simulate_accounts
+from wouldbe.scaffold.simulation import accounts_config, simulate_accounts
 
 NIGHTS = 31
 WRITERS = {"csv": pd.DataFrame.to_csv, "parquet": pd.DataFrame.to_parquet}

@@ -3,10 +3,10 @@
 from wouldbe.cli.terminal import Exit, Terminal
 from wouldbe.config import Config
 from wouldbe.errors import DataError
-from wouldbe.operations.home import find_home
-from wouldbe.operations.request import requested_config
-from wouldbe.operations.store import models_from
 from wouldbe.result import Result
+from wouldbe.runs.home import find_home
+from wouldbe.runs.request import requested_config
+from wouldbe.tracking.store import models_from
 
 
 def check(terminal: Terminal, path: str, logs: str | None, as_json: bool) -> Exit:

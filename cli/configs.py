@@ -11,7 +11,7 @@ def init(terminal: Terminal, logs: str, encoding: str) -> Exit:
     path = Path("wouldbe.yaml")
     if path.exists():
         raise ConfigError(f"{path} is already here. Move it away, or work in another folder.")
-    from wouldbe.proposal import propose_config
+    from wouldbe.scaffold.proposal import propose_config
 
     text = propose_config(logs, Path.cwd(), encoding=encoding)
     with path.open("x", encoding="utf-8") as file:

@@ -8,8 +8,8 @@ import yaml
 from wouldbe.cli.run import run
 from wouldbe.cli.terminal import Exit, Terminal
 from wouldbe.errors import ConfigError
-from wouldbe.progress import logger
-from wouldbe.simulation import accounts_config, simulate_accounts
+from wouldbe.scaffold.simulation import accounts_config, simulate_accounts
+from wouldbe.util.progress import logger
 
 
 def demo(terminal: Terminal, out: Path) -> Exit:

@@ -9,11 +9,11 @@ from pathlib import Path
 from wouldbe.cli.terminal import Exit, Terminal
 from wouldbe.errors import ConfigError
 from wouldbe.flows.server import starting_server
-from wouldbe.operations.home import find_home
-from wouldbe.operations.request import requested_config
-from wouldbe.operations.runs import Run
-from wouldbe.operations.store import connect, is_embedded
-from wouldbe.progress import logger
+from wouldbe.runs.home import find_home
+from wouldbe.runs.request import requested_config
+from wouldbe.runs.runs import Run
+from wouldbe.tracking.store import connect, is_embedded
+from wouldbe.util.progress import logger
 
 
 def run(

@@ -7,9 +7,9 @@ from wouldbe.cli.ports import choose_port
 from wouldbe.cli.terminal import Exit, Terminal
 from wouldbe.errors import ConfigError
 from wouldbe.flows.server import starting_server
-from wouldbe.operations.home import find_home
-from wouldbe.operations.request import requested_config
-from wouldbe.progress import logger
+from wouldbe.runs.home import find_home
+from wouldbe.runs.request import requested_config
+from wouldbe.util.progress import logger
 
 PREFECT_PORT = 4200
 

@@ -4,18 +4,18 @@ from typing import Any
 
 from wouldbe.cli.terminal import Exit, Terminal
 from wouldbe.config import load_config
-from wouldbe.operations.history import verdict_changes
-from wouldbe.operations.home import find_home
-from wouldbe.operations.records import Record
-from wouldbe.operations.runs import (
+from wouldbe.report.text import interval, point
+from wouldbe.runs.history import verdict_changes
+from wouldbe.runs.home import find_home
+from wouldbe.runs.records import Record
+from wouldbe.runs.runs import (
     Run,
     read_records,
     snapshots_in_use,
     snapshots_lock,
     unfinished_runs,
 )
-from wouldbe.report.text import interval, point
-from wouldbe.wording import count
+from wouldbe.util.wording import count
 
 BOOKKEEPING = {"format", "questions", "looked", "announced", "summary"}
 
@@ -39,7 +39,7 @@ def history(terminal: Terminal, path: str, as_json: bool) -> Exit:
 
 def deliver(terminal: Terminal, path: str) -> Exit:
     home = find_home(load_config(path).folder)
-    from wouldbe.operations.tracking import deliver_unfinished
+    from wouldbe.tracking.delivery import deliver_unfinished
 
     outcomes = [run.record.delivered for run in deliver_unfinished(home)]
     terminal.show(f"Delivered {sum(outcomes)} of {count(len(outcomes), 'waiting run')}.")

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import TextIO
 
-from wouldbe.operations.messages import progress_to
 from wouldbe.report.text import printable
+from wouldbe.util.messages import progress_to
 
 STDOUT, STDERR = 1, 2
 # Failures are told once, in our words. Prefect's server still gets the full logs.

@@ -14,15 +14,15 @@ from wouldbe.cli.ports import choose_port
 from wouldbe.cli.terminal import Exit, Terminal
 from wouldbe.config import load_config
 from wouldbe.errors import ConfigError
-from wouldbe.operations.home import find_home
-from wouldbe.operations.runs import read_records
-from wouldbe.operations.store import UI_PORT, run_link, server_address, tracking_uri
-from wouldbe.progress import logger
+from wouldbe.runs.home import find_home
+from wouldbe.runs.runs import read_records
+from wouldbe.tracking.store import UI_PORT, run_link, server_address, tracking_uri
+from wouldbe.util.progress import logger
 
 
 def ui(terminal: Terminal, path: str | None, port: int | None) -> Exit:
     home, name = _runs_to_show(path)
-    from wouldbe.operations.tracking import deliver_unfinished
+    from wouldbe.tracking.delivery import deliver_unfinished
 
     deliver_unfinished(home)
     if address := server_address(home):

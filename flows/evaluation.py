@@ -10,13 +10,11 @@ from wouldbe.config import Config
 from wouldbe.errors import DataError
 from wouldbe.flows.workers import workers_for
 from wouldbe.logs.store import open_snapshot
-from wouldbe.operations.home import find_home
-from wouldbe.operations.looks import questions_of, run_to_repeat
-from wouldbe.operations.messages import progress_to
-from wouldbe.operations.request import parse_as_of, requested_config
-from wouldbe.operations.runs import Run, read_records, snapshots_lock, start_run
-from wouldbe.operations.store import describe, models_from
 from wouldbe.result import Result
+from wouldbe.runs.home import find_home
+from wouldbe.runs.looks import questions_of, run_to_repeat
+from wouldbe.runs.request import parse_as_of, requested_config
+from wouldbe.runs.runs import Run, read_records, snapshots_lock, start_run
 from wouldbe.tasks.estimate import decide, estimate
 from wouldbe.tasks.fit import fit
 from wouldbe.tasks.ingest import ingest, resolve_config
@@ -24,6 +22,8 @@ from wouldbe.tasks.report import add_history, report
 from wouldbe.tasks.stage import sealed
 from wouldbe.tasks.track import notify, recover, summarize, track
 from wouldbe.tasks.validate import validate
+from wouldbe.tracking.store import describe, models_from
+from wouldbe.util.messages import progress_to
 
 
 class IncompleteRunError(Exception):

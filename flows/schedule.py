@@ -7,7 +7,7 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.types.entrypoint import EntrypointType
 
 from wouldbe.flows.evaluation import evaluation
-from wouldbe.operations.names import safe_name
+from wouldbe.util.names import safe_name
 
 
 def serve_nightly(config: Path, name: str, cron: str) -> None:

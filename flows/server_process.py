@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from wouldbe.operations.databases import creating_database, sqlite_url
+from wouldbe.runs.databases import creating_database, sqlite_url
 
 
 def main(ui_port: int | None) -> None:

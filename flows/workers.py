@@ -14,11 +14,11 @@ from wouldbe.config.operations import DaskSettings
 from wouldbe.errors import ConfigError
 from wouldbe.fitting import Fitted
 from wouldbe.logs import Log
-from wouldbe.operations.runs import Run
-from wouldbe.progress import logger
+from wouldbe.runs.runs import Run
 from wouldbe.scoring import Scored
 from wouldbe.tasks.fit import fit_fold
 from wouldbe.tasks.score import score
+from wouldbe.util.progress import logger
 
 if TYPE_CHECKING:
     from prefect_dask.task_runners import DaskTaskRunner

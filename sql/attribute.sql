@@ -3,7 +3,7 @@
 create table attributed as
 with events as (
     select
-        __place as place,
+        __place as row_index,
         {{ event.key }} as key,
         ({{ event.time or 'null' }})::timestamp as time,
         ({{ event.name or 'null' }})::varchar as name,
@@ -14,7 +14,7 @@ with events as (
 ),
 
 known as (
-    select *, row_number() over (partition by name, key, time, rest {{ amounts }} order by place) as copy
+    select *, row_number() over (partition by name, key, time, rest {{ amounts }} order by row_index) as copy
     from events
     {% if period %}
     where coalesce(
@@ -54,8 +54,8 @@ select
     count(*) filter (fate != 'outside') as events,
     {% for fate in ['counted', 'repeated', 'orphan', 'broken', 'early', 'late'] %}
     count(*) filter (fate = '{{ fate }}') as {{ fate }},
-    min(place) filter (fate = '{{ fate }}') as first_{{ fate }},
+    min(row_index) filter (fate = '{{ fate }}') as first_{{ fate }},
     {% endfor %}
     count(*) filter (fate = 'counted' and is_copy) as copied,
-    min(place) filter (fate = 'counted' and is_copy) as first_copied
+    min(row_index) filter (fate = 'counted' and is_copy) as first_copied
 from attributed

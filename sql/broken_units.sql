@@ -3,7 +3,7 @@ create or replace table broken_units as
 with units as (
     select
         unit,
-        min(place) as place,
+        min(row_index) as row_index,
         count(*) as length,
         count(distinct step) as steps,
         min(step) as first_step,
@@ -20,7 +20,7 @@ with units as (
 -- if any unit starts there.
 origin as (select if(min(first_step) < 1, 0, 1) as origin from units)
 
-select unit, place, case
+select unit, row_index, case
     when steps < length then 'repeat'
     when first_step != origin then 'start'
     when last_step - first_step + 1 != steps then 'gap'
@@ -30,7 +30,7 @@ end as fault
 from units, origin
 where fault is not null;
 
-select fault, count(*), min(place, {{ examples }}), arg_min(unit, place, {{ examples }})
+select fault, count(*), min(row_index, {{ examples }}), arg_min(unit, row_index, {{ examples }})
 from broken_units
 group by fault
 order by fault

@@ -1,4 +1,4 @@
--- The config's columns, with a seeded hash of each row's key in `draw`.
+-- The config's columns, with a seeded hash of each row's key in `split_hash`.
 create {{ 'table' if keep else 'view' }} {{ view }} as
 with
 {% for join in joins %}
@@ -21,7 +21,7 @@ joined{{ loop.index0 }} as (
 
 mapped as (
     select
-        __place as place,
+        __place as row_index,
         {% for column, value in columns.items() %}{{ value }} as {{ column }},
         {% endfor %}
         {% for join in joins %}__versions{{ loop.index0 }} as versions{{ loop.index0 }},{% endfor %}
@@ -48,6 +48,6 @@ numbered as (
 {% set p = hash.prime ~ '::ubigint' %}
 select * exclude (x),
     (((({{ a }}::ubigint * x + {{ b }}::ubigint) % {{ p }} * x + {{ c }}::ubigint) % {{ p }} * x
-        + {{ d }}::ubigint) % {{ p }})::bigint as draw
+        + {{ d }}::ubigint) % {{ p }})::bigint as split_hash
 from numbered
 {% if keep %}order by {{ order | join(', ') }}{% endif %}

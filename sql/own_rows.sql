@@ -2,6 +2,6 @@
 select __place, {{ columns | map('identifier') | join(', ') }}
 from {{ view }}
 {% if share < 1 %}
-where __place in (select place from {{ coded }} where draw < {{ share }} * 2 ** 32)
+where __place in (select row_index from {{ coded }} where split_hash < {{ share }} * 2 ** 32)
 {% endif %}
 order by __place

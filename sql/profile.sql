@@ -2,7 +2,7 @@
 select
 {% for rule in rules %}
     {% if examples %}
-    min(place, {{ examples }}) filter (({{ rule.holds }}) is not true),
+    min(row_index, {{ examples }}) filter (({{ rule.holds }}) is not true),
     {% else %}
     count_if(({{ rule.holds }}) is not true)::bigint,
     {% endif %}

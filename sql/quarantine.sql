@@ -5,10 +5,10 @@ with bad as (
     where {% for rule in rules %}({{ rule.holds }}) is not true {{ 'or' if not loop.last }} {% endfor %}
 )
 
-select place from bad
+select row_index from bad
 {% if has_units %}
 union
-select place from {{ view }}
+select row_index from {{ view }}
 where unit in (select unit from bad union select unit from broken_units)
 {% endif %};
 

@@ -1,5 +1,5 @@
--- The smallest draw that takes in enough rows and enough clusters.
+-- The smallest split_hash that takes in enough rows and enough clusters.
 select greatest(
-    (select max(draw) from (select draw from {{ view }} order by draw limit {{ rows }})),
-    (select max(draw) from (select distinct draw from {{ view }} order by draw limit {{ clusters }}))
+    (select max(split_hash) from (select split_hash from {{ view }} order by split_hash limit {{ rows }})),
+    (select max(split_hash) from (select distinct split_hash from {{ view }} order by split_hash limit {{ clusters }}))
 )

@@ -1,3 +1,3 @@
 select * {% if 'id' in mapping %}exclude (id){% endif %}
 from {{ mapping.view }}
-{% if shards > 1 %}where draw % {{ shards }} = {{ shard }}{% endif %}
+{% if shards > 1 %}where split_hash % {{ shards }} = {{ shard }}{% endif %}

@@ -1,3 +1,3 @@
 select *
 from (select __place, {{ values | join(', ') }} from {{ view }})
-where __place in ({{ places | join(', ') }})
+where __place in ({{ row_indices | join(', ') }})

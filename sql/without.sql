@@ -1,2 +1,2 @@
 create view {{ view }} as
-select * from {{ source }} where __place not in (select place from {{ table }})
+select * from {{ source }} where __place not in (select row_index from {{ table }})

@@ -4,12 +4,12 @@ from wouldbe import pipeline
 from wouldbe.evidence import Evidence
 from wouldbe.fitting import Fitted
 from wouldbe.logs import Log
-from wouldbe.operations.looks import claim_look
-from wouldbe.operations.runs import Run
-from wouldbe.progress import logger
 from wouldbe.result import Result
+from wouldbe.runs.looks import claim_look
+from wouldbe.runs.runs import Run
 from wouldbe.scoring import Scored
 from wouldbe.tasks.stage import stage
+from wouldbe.util.progress import logger
 
 
 @stage

@@ -6,8 +6,8 @@ from typing import Any
 from wouldbe import pipeline
 from wouldbe.fitting import Fitted
 from wouldbe.logs import Log
-from wouldbe.progress import logger
 from wouldbe.tasks.stage import stage
+from wouldbe.util.progress import logger
 from wouldbe.validation.survey import Validation
 
 

@@ -6,11 +6,11 @@ import yaml
 
 from wouldbe.config import Config
 from wouldbe.logs import store
-from wouldbe.operations.home import write_whole
-from wouldbe.operations.registry import resolve_models, with_models
-from wouldbe.operations.runs import Run
-from wouldbe.progress import logger
+from wouldbe.runs.home import write_whole
+from wouldbe.runs.runs import Run
 from wouldbe.tasks.stage import stage
+from wouldbe.tracking.registry import resolve_models, with_models
+from wouldbe.util.progress import logger
 
 
 @stage

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 
 from wouldbe.config import Config
-from wouldbe.operations.history import history_of, nights_up_to, novelty_check
-from wouldbe.operations.names import file_name
-from wouldbe.operations.records import Summary
-from wouldbe.operations.registry import save_policy
-from wouldbe.operations.runs import Run, read_records
-from wouldbe.progress import logger
 from wouldbe.result import Result
+from wouldbe.runs.history import history_of, nights_up_to, novelty_check
+from wouldbe.runs.records import Summary
+from wouldbe.runs.runs import Run, read_records
 from wouldbe.tasks.stage import stage
+from wouldbe.tracking.registry import save_policy
+from wouldbe.util.names import file_name
+from wouldbe.util.progress import logger
 
 
 @stage

@@ -12,15 +12,15 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
 from wouldbe.config import Config
-from wouldbe.operations.entries import as_markdown_code, run_name
-from wouldbe.operations.notices import notice
-from wouldbe.operations.records import Record
-from wouldbe.operations.runs import Run, read_records
-from wouldbe.operations.store import UI_PORT, describe, run_link, server_address
-from wouldbe.operations.tracking import deliver, deliver_unfinished
-from wouldbe.progress import logger
 from wouldbe.report.terminal import render_terminal
+from wouldbe.runs.notices import notice
+from wouldbe.runs.records import Record
+from wouldbe.runs.runs import Run, read_records
 from wouldbe.tasks.stage import stage
+from wouldbe.tracking.delivery import deliver, deliver_unfinished
+from wouldbe.tracking.entries import as_markdown_code, run_name
+from wouldbe.tracking.store import UI_PORT, describe, run_link, server_address
+from wouldbe.util.progress import logger
 
 
 @stage

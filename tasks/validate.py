@@ -2,8 +2,8 @@
 
 from wouldbe import pipeline
 from wouldbe.logs import Log
-from wouldbe.progress import logger
 from wouldbe.tasks.stage import stage
+from wouldbe.util.progress import logger
 from wouldbe.validation.survey import Validation
 
 

@@ -12,7 +12,7 @@ import wouldbe
 from wouldbe.config import load_config
 from wouldbe.estimators.scores import Scores
 from wouldbe.logs.store import ingest
-from wouldbe.simulation import simulate_accounts
+from wouldbe.scaffold.simulation import simulate_accounts
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

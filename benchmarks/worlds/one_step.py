@@ -10,7 +10,7 @@ from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
-from wouldbe import simulation
+from wouldbe.scaffold import simulation
 
 
 def draw_actions(rng, table):

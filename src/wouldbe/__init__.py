@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from wouldbe.errors import ConfigError, DataError
-from wouldbe.privacy import switch_off_telemetry
+from wouldbe.util.telemetry import switch_off_telemetry
 
 if TYPE_CHECKING:
     from wouldbe.pipeline import evaluate

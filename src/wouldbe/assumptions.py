@@ -2,10 +2,10 @@
 
 from typing import Literal
 
+from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Assumption
 from wouldbe.study import Study
-from wouldbe.support import MOST_UNSUPPORTED
-from wouldbe.wording import listing
+from wouldbe.util.wording import listing
 
 Status = Literal["checked", "partly checked", "in doubt", "assumed"]
 
@@ -48,7 +48,7 @@ def _propensities(study: Study) -> tuple[Status, str]:
 
 
 def _support(study: Study) -> tuple[Status, str]:
-    lacking = [name for name in study.config.policies if study.unsupported(name) > MOST_UNSUPPORTED]
+    lacking = [name for name in study.config.policies if study.unsupported(name) > MAX_UNSUPPORTED]
     if lacking:
         return "in doubt", f"The logger never went where {listing(map(repr, lacking))} would."
     if study.config.columns.logging_probs:

@@ -11,7 +11,7 @@ from wouldbe.evidence import Evidence, PolicyEvidence
 from wouldbe.inference.intervals import Interval, verdict_tail
 from wouldbe.recommendation import recommend
 from wouldbe.result import PilotPlan, PolicyResult, Reason, Result, Verdict
-from wouldbe.wording import count, listing, number, percent
+from wouldbe.util.wording import count, listing, number, percent
 
 Guardrail = Literal["held", "broken", "unclear"]
 

@@ -1,7 +1,10 @@
 """The two faults that are the user's to fix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from wouldbe.util.private import reveal
 
 if TYPE_CHECKING:
     from wouldbe.result import Check
@@ -27,3 +30,17 @@ class DataError(ValueError):
         from wouldbe.result import Check
 
         return cls([Check(name=name, status="fail", message=message)])
+
+
+@contextmanager
+def revealing() -> Iterator[None]:
+    """Errors that pass through here reach the log's owner, and so quote its cells."""
+    try:
+        yield
+    except ConfigError as error:
+        error.args = (reveal(str(error)),)
+        raise
+    except DataError as error:
+        error.checks = [c.model_copy(update={"message": reveal(c.message)}) for c in error.checks]
+        error.args = (error.checks,)
+        raise

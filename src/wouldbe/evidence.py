@@ -12,7 +12,7 @@ from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.base import Remarks
 from wouldbe.logs import Log
 from wouldbe.pilot import Trial, trial_of
-from wouldbe.policies import describe
+from wouldbe.policies.choices import describe
 from wouldbe.result import (
     Comparison,
     DataSummary,
@@ -158,7 +158,7 @@ def _segments(study: Study, policy: str) -> list[SegmentResult]:
                 ess=tally.weights.ess,
                 unsupported_mass=study.unsupported(policy, scope),
                 gain=study.stated(gain),
-                harmed=bool(best < 0 and tally.expected_ess >= health.LEAST_CLUSTERS),
+                harmed=bool(best < 0 and tally.expected_ess >= health.MIN_CLUSTERS),
             )
         )
     return results

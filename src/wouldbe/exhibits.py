@@ -9,7 +9,7 @@ from wouldbe.questions import CLIPS
 from wouldbe.result import Chart, Table
 from wouldbe.study import Study
 
-MOST_ACTIONS_SHOWN = 20
+MAX_ACTIONS_SHOWN = 20
 
 
 def policy_tables(study: Study, policy: str) -> Iterator[tuple[str, Table]]:
@@ -45,7 +45,7 @@ def _weights(study: Study, policy: str) -> Table:
 
 def _action_mix(study: Study, policy: str) -> Table:
     logged, own = projected_volumes(study, LOGGER), projected_volumes(study, policy)
-    busiest = sorted(own, key=lambda a: -max(own[a], logged.get(a, 0)))[:MOST_ACTIONS_SHOWN]
+    busiest = sorted(own, key=lambda a: -max(own[a], logged.get(a, 0)))[:MAX_ACTIONS_SHOWN]
     shown = {*busiest, *study.config.capacity}
     return Table(
         title="Action mix",

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from wouldbe.chunk import Chunk
 from wouldbe.errors import ConfigError
 from wouldbe.kinds import kind_for
 from wouldbe.kinds.base import Kind
 from wouldbe.logs import Log
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.folds import MapFolds, study_rows
 from wouldbe.scored import ScoredChunk
-from wouldbe.threads import without_blas_threads
+from wouldbe.util.threads import without_blas_threads
 from wouldbe.validation.survey import Validation
 
 TRAINING_CELLS = 16_000_000
@@ -56,13 +56,13 @@ def _has_tables(log: Log) -> bool:
 
 
 def _thresholds(kind: Kind, sample: ScoredChunk) -> dict[tuple[str, str, str], float]:
-    config, share = kind.config, len(sample.place) / kind.rows
+    config, share = kind.config, len(sample.row_index) / kind.rows
     thresholds = {}
     for name, estimator in kind.estimators.items():
         for (policy, outcome), scores in sample.scores.items() if estimator.threshold else ():
             if name in config.thresholds or not callable(estimator.threshold):
                 threshold = config.thresholds.get(name, config.clip)
             else:
-                threshold = estimator.threshold(scores, sample.sampling_weight, share)
+                threshold = estimator.threshold(scores, sample.sample_weight, share)
             thresholds[name, policy, outcome] = threshold
     return thresholds

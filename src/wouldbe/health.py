@@ -5,15 +5,15 @@ from typing import Literal
 
 import numpy as np
 
+from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Diagnostics, Reason
 from wouldbe.study import SHOWN_DEFICIT, Study
-from wouldbe.support import MOST_UNSUPPORTED
+from wouldbe.util.wording import count, number, percent
 from wouldbe.validation.survey import describe_gaps
-from wouldbe.wording import count, number, percent
 
 # Absolute amounts of evidence: a small ESS fraction of ten million rows is plenty.
-LEAST_ESS, LEAST_EVENTS, LEAST_CLUSTERS = 100, 25, 30
-MOST_TOP_SHARE = 0.05
+MIN_ESS, MIN_EVENTS, MIN_CLUSTERS = 100, 25, 30
+MAX_TOP_SHARE = 0.05
 BEYOND_NOISE = 3.5  # standard errors
 
 
@@ -21,7 +21,7 @@ def diagnose(study: Study, policy: str) -> Diagnostics:
     tally = study.tally(policy)
     weights = tally.weights
     fraction = weights.ess / max(weights.units, 1)
-    heaviest = [place for _, place in weights.heaviest[:1] if not weights.is_weightless]
+    heaviest = [row_index for _, row_index in weights.heaviest[:1] if not weights.is_weightless]
     can_match = "matched" in study.kind.registry and not study.ask.why_not("matched", policy)
     return Diagnostics(
         ess=weights.ess,
@@ -55,16 +55,16 @@ def missing_support(study: Study, policy: str) -> Iterator[Reason]:
         (policy, "unsupported", "its"),
         (baseline, "baseline_unsupported", "the baseline's"),
     ):
-        if (mass := study.unsupported(name)) > MOST_UNSUPPORTED:
+        if (mass := study.unsupported(name)) > MAX_UNSUPPORTED:
             gaps = usage.gaps.get(name)
             where = f": {describe_gaps(study.log, gaps, decisions)}" if gaps and gaps.rows else ""
             message = (
                 f"{percent(mass)} of {subject} {study.kind.unit}s go where the logger never did"
             )
             yield Reason(code=code, message=f"{message}{where}.")
-        elif study.possibly_unsupported(name) > MOST_UNSUPPORTED:
+        elif study.possibly_unsupported(name) > MAX_UNSUPPORTED:
             deficit, z = study.deficit(name)
-            if z > SHOWN_DEFICIT and deficit > MOST_UNSUPPORTED:
+            if z > SHOWN_DEFICIT and deficit > MAX_UNSUPPORTED:
                 message = (
                     f"About {percent(deficit)} of {subject} probability is on no logged action, "
                     "and there are actions that the logger could not take."
@@ -93,41 +93,41 @@ def doubts(study: Study, policy: str, diagnostics: Diagnostics) -> Iterator[Reas
 
 def _too_little(study: Study, policy: str, diagnostics: Diagnostics) -> Iterator[Reason]:
     tally, unit = study.tally(policy), study.kind.unit
-    if (share := tally.weights.top_share) > MOST_TOP_SHARE:
+    if (share := tally.weights.top_share) > MAX_TOP_SHARE:
         message = f"One {unit} holds {percent(share)} of the weight: {diagnostics.top_weight_at}."
         yield Reason(code="dominant_weight", message=message)
-    if (ess := tally.expected_ess) < LEAST_ESS:
+    if (ess := tally.expected_ess) < MIN_ESS:
         message = (
             f"The {count(tally.weights.units, unit)} count for as much as {number(ess)} of its own "
-            f"would, once reweighted; a verdict needs {LEAST_ESS}."
+            f"would, once reweighted; a verdict needs {MIN_ESS}."
         )
         yield Reason(code="low_ess", message=message)
-    elif (clusters := tally.clusters).ess < LEAST_CLUSTERS:
+    elif (clusters := tally.clusters).ess < MIN_CLUSTERS:
         message = (
             f"Its weight lies in {count(clusters.units, 'cluster')}, which count for as much as "
-            f"{number(clusters.ess)} equal ones; a verdict needs {LEAST_CLUSTERS}."
+            f"{number(clusters.ess)} equal ones; a verdict needs {MIN_CLUSTERS}."
         )
         yield Reason(code="few_clusters", message=message)
     # Few events are evidence too, where the logger's rate would have given many.
     events = max(tally.effective_events, tally.expected_events)
-    if study.fitted.usual_value is not None and events < LEAST_EVENTS:
+    if study.fitted.usual_value is not None and events < MIN_EVENTS:
         message = (
             f"'{study.config.primary}' is mostly {number(study.fitted.usual_value)}, and "
             f"the estimate rests on about {number(tally.effective_events, digits=1)} effective "
-            f"events; a verdict needs {LEAST_EVENTS}."
+            f"events; a verdict needs {MIN_EVENTS}."
         )
         yield Reason(code="few_events", message=message)
 
 
 def _unstable(study: Study, policy: str) -> Iterator[Reason]:
-    if (most := study.possibly_unsupported(policy)) > MOST_UNSUPPORTED:
+    if (most := study.possibly_unsupported(policy)) > MAX_UNSUPPORTED:
         message = (
             f"Up to {percent(most)} of its probability may be on actions that the logger could "
             "not take. Give its probability of every action, with `probs`."
         )
         yield Reason(code="unknown_support", message=message)
     deficit, z = study.deficit(policy)
-    if abs(z) > SHOWN_DEFICIT and abs(deficit) > MOST_UNSUPPORTED:
+    if abs(z) > SHOWN_DEFICIT and abs(deficit) > MAX_UNSUPPORTED:
         if deficit > 0:
             message = f"{percent(deficit)} of its mass lies on actions that were not drawn there."
             yield Reason(code="thin_support", message=message)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from wouldbe.config.schema import LOGGER, Decision
-from wouldbe.health import LEAST_ESS, LEAST_EVENTS
+from wouldbe.health import MIN_ESS, MIN_EVENTS
 from wouldbe.inference.intervals import verdict_tail
 from wouldbe.result import PilotPlan
 from wouldbe.study import Study
@@ -51,10 +51,10 @@ def trial_of(study: Study, policy: str) -> Trial:
     excess = config.metrics[config.primary].sign * gain.value - config.decision.min_gain
     share = CAUTIOUS_SHARE if excess < 0 else EVEN_SHARE
     largest = LARGEST_EFFECT * np.sqrt(study.outcome_variance(config.primary))
-    least = 1.5 * LEAST_ESS
+    least = 1.5 * MIN_ESS
     if study.fitted.usual_value is not None:
         rate = logged.events[0] / max(logged.weights.population, 1)
-        least = max(least, 1.5 * LEAST_EVENTS / rate) if rate else np.inf
+        least = max(least, 1.5 * MIN_EVENTS / rate) if rate else np.inf
     noise = logged.value_noise[config.primary]
     # The variance's relative error. Under heavy tails a sample mostly shows too little of both.
     doubt = np.sqrt(noise.e4) / noise.e2 if noise.e2 else 0

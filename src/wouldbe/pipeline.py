@@ -10,6 +10,7 @@ import pandas as pd
 
 from wouldbe.config import Config, load_config
 from wouldbe.decision import decide
+from wouldbe.errors import revealing
 from wouldbe.evidence import estimate
 from wouldbe.fitting import fit
 from wouldbe.logs import open_log
@@ -28,6 +29,6 @@ def evaluate(
 
     Raises `ConfigError` if the config is wrong, and `DataError` if the logs are refused.
     """
-    with open_log(logs, load_config(config)) as log, TemporaryDirectory() as scratch:
+    with revealing(), open_log(logs, load_config(config)) as log, TemporaryDirectory() as scratch:
         fitted = fit(log, validate(log))
-        return decide(estimate(log, fitted, [score(log, fitted, Path(scratch))]))
+        return decide(estimate(log, fitted, [score(log, fitted, Path(scratch))])).revealed()

@@ -10,7 +10,7 @@ from wouldbe.scored import EVERYWHERE, Scope, Segment, Series
 from wouldbe.scoring import Scored
 
 CLIPS = (2.0, 4.0, 6.0, 8.0, 12.0, 20.0, 40.0)
-MOST_COMPARED = 30  # candidates; pairs grow as the square
+MAX_COMPARED = 30  # candidates; pairs grow as the square
 
 
 class Questions:
@@ -105,7 +105,7 @@ class Questions:
         baseline = self.config.baseline
         names = [name for name in self.config.policies if name != baseline]
         names = [n for n in names if not (self.kind.is_logger(n) and self.kind.is_logger(baseline))]
-        return list(combinations(names, 2)) if len(names) <= MOST_COMPARED else []
+        return list(combinations(names, 2)) if len(names) <= MAX_COMPARED else []
 
     def has_gaps(self, policy: str) -> bool:
         return self.scored.tallies[policy, self.kind.scope(policy)].unsupported_rows > 0

@@ -6,7 +6,7 @@ from wouldbe.evidence import Evidence
 from wouldbe.inference.intervals import verdict_tail
 from wouldbe.inference.selection import optimism
 from wouldbe.result import Estimate, PolicyResult, Recommendation
-from wouldbe.wording import listing, number
+from wouldbe.util.wording import listing, number
 
 
 def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommendation:

@@ -3,7 +3,9 @@
 import math
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, PrivateAttr
+
+from wouldbe.util.private import conceal, reveal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -193,6 +195,19 @@ class Result(BaseModel):
     estimator_notes: dict[str, str] = {}
     tables: dict[str, Table] = {}
 
+    _marked: str | None = PrivateAttr(None)  # as JSON, before the log's cells were revealed
+
+    def revealed(self) -> "Result":
+        """For the log's owner: messages quote its cells."""
+        marked = self.model_dump_json()
+        result = Result.model_validate_json(reveal(marked))
+        result._marked = marked if conceal(marked) != marked else None
+        return result
+
+    def concealed(self) -> "Result":
+        """Fit to store or send: rows are named by file and number alone."""
+        return Result.model_validate_json(conceal(self._marked or self.model_dump_json()))
+
     def to_dict(self) -> dict[str, Any]:
         flow_only = {key for key in ("snapshot", "run_id", "report") if not getattr(self, key)}
         return self.model_dump(mode="json", exclude=flow_only)
@@ -207,9 +222,9 @@ class Result(BaseModel):
         """The whole report, as one page that needs no network."""
         from wouldbe.report.page import render_page
 
-        return render_page(self)
+        return render_page(self.concealed())
 
     def _repr_html_(self) -> str:
         from wouldbe.report.page import render_summary
 
-        return render_summary(self)
+        return render_summary(self.concealed())

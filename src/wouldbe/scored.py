@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Bools, Floats, Ints, renumber
 from wouldbe.estimators.scores import Scores
 from wouldbe.inference.reducer import Summands
 from wouldbe.inference.terms import Terms
+from wouldbe.util.arrays import Bools, Floats, Ints, renumber
 
 
 class Judged(NamedTuple):
@@ -40,8 +40,8 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoredChunk:
-    place: Ints
-    sampling_weight: Floats | None
+    row_index: Ints
+    sample_weight: Floats | None
     cluster: Ints | None
     scores: dict[tuple[str, str], Scores]  # by policy and outcome
     judged: dict[str, Bools] = field(default_factory=dict)  # by policy, if not on every row
@@ -61,8 +61,8 @@ class ScoredChunk:
         if scope and scope not in self._views:
             rows = np.flatnonzero(np.all([self._meets(each) for each in scope], axis=0))
             self._views[scope] = ScoredChunk(
-                self.place[rows],
-                None if self.sampling_weight is None else self.sampling_weight[rows],
+                self.row_index[rows],
+                None if self.sample_weight is None else self.sample_weight[rows],
                 None if self.cluster is None else renumber(self.cluster[rows]),
                 self.scores,
                 rows=rows,
@@ -74,7 +74,7 @@ class ScoredChunk:
         scores = view[key.policy, key.outcome]
         terms = getattr(type(scores), key.terms) if isinstance(key.terms, str) else key.terms
         threshold = () if key.threshold is None else (key.threshold,)
-        return Summands(terms(scores, *threshold), view.sampling_weight, view.cluster)
+        return Summands(terms(scores, *threshold), view.sample_weight, view.cluster)
 
     def lean(self) -> "ScoredChunk":
         """Without caches, or what only the tallies need."""

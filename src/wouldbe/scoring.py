@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from wouldbe.chunk import Chunk
 from wouldbe.fitting import Fitted
 from wouldbe.inference.reducer import merge
 from wouldbe.kinds.base import Usage
 from wouldbe.logs import Log
-from wouldbe.progress import with_progress
+from wouldbe.logs.chunk import Chunk
 from wouldbe.scored import Scope, ScoredChunk
 from wouldbe.tallies import PolicyTally, tally_policies
-from wouldbe.threads import without_blas_threads
+from wouldbe.util.progress import with_progress
+from wouldbe.util.threads import without_blas_threads
 
 SCORES_HELD = 20_000_000  # rows × policies × outcomes kept in memory; more go to files
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wouldbe.arrays import Floats, at_action
 from wouldbe.config import LOGGER
 from wouldbe.inference.confounding import LARGEST_ODDS, odds_to_overturn, worst_shift
 from wouldbe.inference.quantities import Estimated, Quantity
@@ -18,7 +17,8 @@ from wouldbe.models.summary import trial_rows, trials_table
 from wouldbe.result import Chart, Reason, Table
 from wouldbe.scored import ScoredChunk, Series
 from wouldbe.study import Study
-from wouldbe.wording import count, number
+from wouldbe.util.arrays import Floats, at_action
+from wouldbe.util.wording import count, number
 
 if TYPE_CHECKING:
     from wouldbe.kinds.bandit import Bandit
@@ -99,7 +99,7 @@ class Sensitivity:
             scored = self._rescore(choices=self.choices | softer)
             for name, gain in self._gains(scored, names).items():
                 view = scored.within(self.kind.scope(name))
-                weights = view[name, self.primary].unit_weights(view.place, view.sampling_weight)
+                weights = view[name, self.primary].unit_weights(view.row_index, view.sample_weight)
                 ess = WeightSummary.of(weights).ess
                 rows[name].append({"share_explored": share, **_cells(gain), "ess": ess})
         for name in names:
@@ -126,7 +126,7 @@ class Sensitivity:
         if (logged := sample.propensity) is not None:
             error = np.mean(np.abs(estimated.propensity - logged))
             rows = [row | {"mean_error": error if row["best_model"] else None} for row in rows]
-            own = {"source": "logged", "log_loss": log_loss(logged, sample.weight)}
+            own = {"source": "logged", "log_loss": log_loss(logged, sample.sample_weight)}
             rows.insert(0, dict.fromkeys(rows[0]) | own)
             self.found[None].tables["propensity_agreement"] = _agreement(
                 logged, estimated.propensity
@@ -174,7 +174,7 @@ class Sensitivity:
             scored.within(self.kind.scope(name)),
             self.study.gain(name, self.primary).point.value,
         )
-        if self.config.metrics[self.primary].per or not (np.isfinite(gain) and len(view.place)):
+        if self.config.metrics[self.primary].per or not (np.isfinite(gain) and len(view.row_index)):
             return
 
         def reweighted(policy: str) -> Any:  # the logger's own value is observed, not inferred
@@ -182,8 +182,8 @@ class Sensitivity:
 
         propensity = self.logger.propensity[slice(None) if view.rows is None else view.rows]
         exposure = (reweighted(name) - reweighted(baseline)) * (1 - propensity)
-        if view.sampling_weight is not None:
-            exposure = exposure * view.sampling_weight / view.sampling_weight.mean()
+        if view.sample_weight is not None:
+            exposure = exposure * view.sample_weight / view.sample_weight.mean()
         residual = view[name, self.primary].residual
         odds = odds_to_overturn(gain, exposure, residual)
         size = number(odds) if np.isfinite(odds) else f"more than {LARGEST_ODDS:g}"

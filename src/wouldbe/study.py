@@ -12,18 +12,18 @@ from wouldbe.inference.quantities import Bracket, Quantity
 from wouldbe.inference.reducer import Measurement, measure
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.logs import Log
+from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.questions import Questions
 from wouldbe.result import Estimate
 from wouldbe.scored import Scope
 from wouldbe.scoring import Scored
-from wouldbe.support import MOST_UNSUPPORTED
 from wouldbe.tallies import PolicyTally
-from wouldbe.wording import number, percent
+from wouldbe.util.wording import number, percent
 
 # Low on purpose. A small ESS shows that the large weights were drawn, so withholding at a higher
 # one would keep just the intervals most likely to miss.
-LEAST_ESS_WITHOUT_DESIGN = 5
-LEAST_EFFECTIVE_CLUSTERS = 5
+MIN_ESS_WITHOUT_DESIGN = 5
+MIN_EFFECTIVE_CLUSTERS = 5
 SHOWN_DEFICIT = 3.5  # in standard errors of the mean weight
 
 
@@ -92,7 +92,7 @@ class Study:
         if self.is_baseline(policy):
             return Uncertain.plain(Measurement(0.0, self.scored.clusters + 2, 0.0, 0.0, 0.0))
         gain = self._uncertain(self.ask.gain(policy, metric, scope), metric, policy, baseline)
-        if self.unsupported(policy, scope) > MOST_UNSUPPORTED:
+        if self.unsupported(policy, scope) > MAX_UNSUPPORTED:
             gain = replace(gain, no_point=gain.no_point or "Support is missing here: bounds only.")
         gain = self._allowing_for_noise(gain, self.tally(policy, scope).gain_noise, metric)
         gain = self._allowing_for_deficit(gain, policy, metric)
@@ -152,18 +152,18 @@ class Study:
         uncertain = Uncertain(self[bracket.point], self[bracket.least], self[bracket.most])
         for policy in reversed(policies):
             tally = self.tally(policy)
-            if (mass := self.unsupported(policy)) > MOST_UNSUPPORTED:
+            if (mass := self.unsupported(policy)) > MAX_UNSUPPORTED:
                 reason = (
                     f"Bounds only: {percent(mass)} of '{policy}' lies where the logs never went."
                 )
                 uncertain = replace(uncertain, no_point=reason)
-            elif not self.knows_design(policy) and tally.weights.ess < LEAST_ESS_WITHOUT_DESIGN:
+            elif not self.knows_design(policy) and tally.weights.ess < MIN_ESS_WITHOUT_DESIGN:
                 reason = (
                     f"No interval can hold: the effective sample is {number(tally.weights.ess)}, "
                     "and without every action's probability the undrawn weights are unknown."
                 )
                 uncertain = replace(uncertain, no_interval=reason)
-            elif self.log.cluster and tally.clusters.ess < LEAST_EFFECTIVE_CLUSTERS:
+            elif self.log.cluster and tally.clusters.ess < MIN_EFFECTIVE_CLUSTERS:
                 reason = (
                     f"No interval can hold: the weight lies in about "
                     f"{number(tally.clusters.ess, digits=1)} values of '{self.log.cluster}'."

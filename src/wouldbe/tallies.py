@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats, Ints
 from wouldbe.estimators.scores import Scores
 from wouldbe.inference.floor import NoiseTally
 from wouldbe.inference.reducer import merge
@@ -12,6 +11,7 @@ from wouldbe.inference.terms import total
 from wouldbe.inference.weights import UnitWeights, WeightSummary
 from wouldbe.kinds.base import Kind
 from wouldbe.scored import Scope, ScoredChunk, Segment
+from wouldbe.util.arrays import Bools, Floats, Ints
 
 ROUNDING = 1e-7
 
@@ -71,9 +71,9 @@ def tally_policies(
 
 
 def _tally(kind: Kind, policy: str, view: ScoredChunk, is_event: Bools) -> PolicyTally:
-    config, sampling = kind.config, view.sampling_weight
+    config, sampling = kind.config, view.sample_weight
     own, baseline = view[policy, config.primary], view[config.baseline, config.primary]
-    weights = WeightSummary.of(own.unit_weights(view.place, sampling))
+    weights = WeightSummary.of(own.unit_weights(view.row_index, sampling))
     events = np.flatnonzero(is_event if view.rows is None else is_event[view.rows])
     counted = np.ones(len(events)) if sampling is None else sampling[events]
     on_events = own.noise().leverage[events] * counted
@@ -86,7 +86,7 @@ def _tally(kind: Kind, policy: str, view: ScoredChunk, is_event: Bools) -> Polic
         return NoiseTally.of(view[policy, outcome].noise(other), sampling, weights.population)
 
     return PolicyTally(
-        rows=len(view.place),
+        rows=len(view.row_index),
         weights=weights,
         clusters=weights if view.cluster is None else _by_cluster(own, view.cluster, sampling),
         value_noise={outcome: noise(outcome, False) for outcome in config.outcomes},
@@ -94,7 +94,7 @@ def _tally(kind: Kind, policy: str, view: ScoredChunk, is_event: Bools) -> Polic
         events=np.array([counted.sum(), on_events.sum(), total(on_events, on_events)]),
         unsupported_rows=0 if own.unsupported is None else int(np.count_nonzero(own.unsupported)),
         differing_rows=int(np.count_nonzero(differs)),
-        rows_without_design=len(view.place) if own.expected_square is None else 0,
+        rows_without_design=len(view.row_index) if own.expected_square is None else 0,
     )
 
 

@@ -5,7 +5,7 @@ from kit import ACTIONS, SHARED, config_for, needs_shared, three_actions
 from scipy.special import softmax
 
 import wouldbe
-from wouldbe.chunk import Chunk
+from wouldbe.logs.chunk import Chunk
 from wouldbe.validation.counts import SUSPECT, Draws
 
 TABLE = [f"p_{label}" for label in ACTIONS]

@@ -7,7 +7,7 @@ import yaml
 
 from wouldbe import ConfigError
 from wouldbe.config import load_config
-from wouldbe.simulation import accounts_config
+from wouldbe.scaffold.simulation import accounts_config
 
 CLEAN = """\
 name: offers

@@ -8,8 +8,8 @@ import pytest
 
 import wouldbe
 from wouldbe.config import load_config
-from wouldbe.proposal import propose_config
-from wouldbe.simulation import FEATURES, simulate_accounts
+from wouldbe.scaffold.proposal import propose_config
+from wouldbe.scaffold.simulation import FEATURES, simulate_accounts
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 ROWS = 400

@@ -85,7 +85,7 @@ def test_chunks_change_nothing(monkeypatch):
     assert pieces.metrics["reward"].gain.model_dump() == pytest.approx(gain)
 
 
-def test_a_sampling_weight_of_two_is_the_episode_twice():
+def test_a_sample_weight_of_two_is_the_episode_twice():
     log = coin_steps(LENGTHS)
     again = log[log.episode < 50].assign(episode=lambda rows: rows.episode + 1_000)
     twice = by_padding(pd.concat([log, again]), 1)

@@ -4,7 +4,7 @@ import pytest
 from kit import SHARED, judge_one, needs_shared, three_actions
 
 import wouldbe
-from wouldbe.simulation import POLICIES
+from wouldbe.scaffold.simulation import POLICIES
 
 TUNED = ["switch_dr", "shrunk_dr", "subgaussian_ips", "subgaussian_dr", "beta_ips"]
 

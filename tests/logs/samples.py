@@ -46,7 +46,7 @@ def rows_of(log):
 
 
 def _frame(chunk, log):
-    fields = ("draw", "propensity", "time", "unit", "step", "truncated")
+    fields = ("split_hash", "propensity", "time", "unit", "step", "truncated")
     return chunk.features.assign(
         action=np.array(log.actions)[chunk.action],
         **chunk.outcomes,

@@ -19,14 +19,14 @@ def test_with_ids_order_and_split_change_nothing(tmp_path_factory, order, cut):
     log.iloc[order[cut:]].astype({"id": str}).to_parquet(folder / "b.parquet")
     with open_log(log, config) as whole, open_log(folder, config) as split:
         one, other = whole.sample(40), split.sample(40)
-    np.testing.assert_array_equal(one.draw, other.draw)
+    np.testing.assert_array_equal(one.split_hash, other.split_hash)
     assert_frame_equal(one.features, other.features)
 
 
 def test_draws_are_pinned_uniform_and_seeded():
     log = make_log(20_000).assign(name=lambda log: "u" + log["id"].astype(str))
     draws = [
-        read(log, make_config(columns, seed=seed))["draw"]
+        read(log, make_config(columns, seed=seed))["split_hash"]
         for columns, seed in [({}, 0), ({}, 1), ({"id": "name"}, 0)]
     ]
     assert [round(draw[7], 9) for draw in draws] == [0.527253547, 0.039191846, 0.07378082]
@@ -42,15 +42,15 @@ def test_chunks_and_shards_keep_clusters_whole(monkeypatch):
     with open_log(log, make_config({"cluster": "team"})) as opened:
         chunks = [chunk for shard in range(2) for chunk in opened.chunks(shard, 2)]
         sample, small = opened.sample(400), opened.sample(1)
-    teams = [log["team"].to_numpy()[chunk.place] for chunk in chunks]
-    assert sorted(np.concatenate([chunk.place for chunk in chunks])) == list(range(600))
+    teams = [log["team"].to_numpy()[chunk.row_index] for chunk in chunks]
+    assert sorted(np.concatenate([chunk.row_index for chunk in chunks])) == list(range(600))
     assert sum(len(set(team)) for team in teams) == log["team"].nunique()
     assert sorted(map(len, chunks))[-2] < 53
     for chunk, team in zip(chunks, teams, strict=True):
         np.testing.assert_array_equal(chunk.cluster, pd.factorize(team)[0])
-    rest = np.concatenate([c.draw[~np.isin(c.place, sample.place)] for c in chunks])
+    rest = np.concatenate([c.split_hash[~np.isin(c.row_index, sample.row_index)] for c in chunks])
     assert len(sample) >= 400
-    assert sample.draw.max() < rest.min()
+    assert sample.split_hash.max() < rest.min()
     assert small.cluster.max() == 29
 
 
@@ -111,9 +111,9 @@ def test_episodes_come_whole_and_in_step_order():
     with open_log(log, make_config({"episode": "ep", "step": "t", "truncated": "cut"})) as opened:
         opened.validate()
         [chunk] = opened.chunks()
-        assert opened.unit_labels(chunk.place) == list(log["ep"][chunk.place])
-    np.testing.assert_array_equal(chunk.step, log["t"][chunk.place] - 1)
-    np.testing.assert_array_equal(chunk.truncated, log["ep"][chunk.place] == "b")
+        assert opened.unit_labels(chunk.row_index) == list(log["ep"][chunk.row_index])
+    np.testing.assert_array_equal(chunk.step, log["t"][chunk.row_index] - 1)
+    np.testing.assert_array_equal(chunk.truncated, log["ep"][chunk.row_index] == "b")
     np.testing.assert_array_equal(chunk.unit, chunk.cluster)
 
 

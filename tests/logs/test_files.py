@@ -176,7 +176,7 @@ def test_dsjson(tmp_path):
     chunk = first_chunk(path, config)
     assert chunk.action.tolist() == [1, 2]
     assert chunk.outcomes["value"].tolist() == [1, 5]
-    assert chunk.weight.tolist() == [4, 1]
+    assert chunk.sample_weight.tolist() == [4, 1]
     assert chunk.logging.tolist() == [[0.2, 0.8, 0], [0.3, 0.2, 0.5]]
     assert chunk.eligible.tolist() == [[True, True, False], [True, True, True]]
     assert "2 lines" in checks_of(path, config)["not_decisions"].message

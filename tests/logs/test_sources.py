@@ -15,7 +15,7 @@ from pandas.testing import assert_frame_equal
 
 from wouldbe import ConfigError
 from wouldbe.config.sources import redact
-from wouldbe.logs import queries
+from wouldbe.logs.readers import queries
 from wouldbe.logs.store import ingest
 
 LOG = make_log()

@@ -17,9 +17,9 @@ import yaml
 
 from wouldbe.cli.main import main
 from wouldbe.cli.ports import choose_port
-from wouldbe.operations.runs import read_records
-from wouldbe.operations.store import connect
-from wouldbe.simulation import POLICIES, accounts_config, simulate_accounts
+from wouldbe.runs.runs import read_records
+from wouldbe.scaffold.simulation import POLICIES, accounts_config, simulate_accounts
+from wouldbe.tracking.store import connect
 
 
 @dataclass

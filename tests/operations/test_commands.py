@@ -11,8 +11,8 @@ import pytest
 
 from wouldbe.cli.main import main
 from wouldbe.config import load_config
-from wouldbe.operations.runs import read_records, start_run
-from wouldbe.simulation import POLICIES
+from wouldbe.runs.runs import read_records, start_run
+from wouldbe.scaffold.simulation import POLICIES
 
 HEAVY = {"duckdb", "great_expectations", "mlflow", "numpy", "pandas", "prefect", "sklearn"}
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from wouldbe.operations.databases import creating_database
+from wouldbe.runs.databases import creating_database
 
 
 def test_a_half_created_database_is_discarded_and_a_whole_one_never(tmp_path):

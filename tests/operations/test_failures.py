@@ -13,7 +13,7 @@ import pytest
 from wouldbe.cli.stored import prune
 from wouldbe.cli.terminal import Terminal
 from wouldbe.logs import store
-from wouldbe.operations.runs import start_run
+from wouldbe.runs.runs import start_run
 
 # Runs `wouldbe run`, and is killed as the named function returns.
 KILLED_AFTER = """

@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wouldbe.config import load_config
-from wouldbe.operations.history import history_of, nights_up_to
-from wouldbe.operations.looks import claim_look, questions_of
-from wouldbe.operations.names import file_name, safe_name
-from wouldbe.operations.notices import notice
-from wouldbe.operations.records import Record, Standing, Summary
-from wouldbe.operations.runs import snapshots_in_use, start_run
 from wouldbe.result import DataSummary, Estimate
-from wouldbe.simulation import accounts_config
+from wouldbe.runs.history import history_of, nights_up_to
+from wouldbe.runs.looks import claim_look, questions_of
+from wouldbe.runs.notices import notice
+from wouldbe.runs.records import Record, Standing, Summary
+from wouldbe.runs.runs import snapshots_in_use, start_run
+from wouldbe.scaffold.simulation import accounts_config
+from wouldbe.util.names import file_name, safe_name
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 CONFIG = load_config(accounts_config())

@@ -12,8 +12,8 @@ import pytest
 import yaml
 
 import wouldbe
-from wouldbe.operations.names import safe_name
-from wouldbe.simulation import FEATURES, POLICIES
+from wouldbe.scaffold.simulation import FEATURES, POLICIES
+from wouldbe.util.names import safe_name
 
 AWKWARD = '10% off (a+b), "x"/../<b>\'; --日本'
 CHATTY = """
@@ -140,7 +140,7 @@ def test_a_learned_policy_can_be_registered_and_its_version_is_remembered(projec
         client.create_model_version("offers", source)
     client.set_registered_model_alias("offers", "champion", "1")
 
-    from wouldbe.operations.registry import load_model
+    from wouldbe.tracking.registry import load_model
 
     chosen = project.rows[1500:].assign(choice=lambda rows: load_model(source)(rows[FEATURES]))
     assert chosen.choice.nunique() > 1

@@ -9,7 +9,7 @@ import subprocess
 import httpx
 import pytest
 
-from wouldbe.simulation import POLICIES
+from wouldbe.scaffold.simulation import POLICIES
 
 # The first worker to score a shard dies on the spot.
 FATAL_ONCE = """

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wouldbe import wording
 from wouldbe.report import scales, text
 from wouldbe.result import Estimate
+from wouldbe.util import wording
 
 
 @pytest.mark.parametrize(
@@ -65,4 +65,4 @@ def test_any_numbers_get_an_axis_that_holds_them(values):
         places = [scale.place(value) for value in sorted(shown)]
         assert places == sorted(places)
         assert 0 <= places[0] <= places[-1] <= 100
-        assert len(set(scale.labels.values())) == len(scale.labels) <= scales.MOST_TICKS
+        assert len(set(scale.labels.values())) == len(scale.labels) <= scales.MAX_TICKS

@@ -32,7 +32,7 @@ def random_chunk(seed):
 def piece(chunk, rows):
     scores = {key: each.take(rows) for key, each in chunk.scores.items()}
     cluster = np.unique(chunk.cluster[rows], return_inverse=True)[1]
-    return ScoredChunk(chunk.place[rows], chunk.sampling_weight[rows], cluster, scores)
+    return ScoredChunk(chunk.row_index[rows], chunk.sample_weight[rows], cluster, scores)
 
 
 def quantity(name):
@@ -51,7 +51,9 @@ def measured(chunks, asked):
 )
 def test_merged_chunks_equal_the_whole(name, seed, cuts):
     chunk = random_chunk(seed)
-    pieces = [piece(chunk, rows) for rows in np.split(chunk.place, [3 * c for c in sorted(cuts)])]
+    pieces = [
+        piece(chunk, rows) for rows in np.split(chunk.row_index, [3 * c for c in sorted(cuts)])
+    ]
     whole, merged = measured([chunk], quantity(name)), measured(pieces, quantity(name))
     assert vars(merged) == pytest.approx(vars(whole), rel=1e-10)
 
@@ -70,8 +72,8 @@ def test_standard_errors_match_a_cluster_jackknife(name):
 def test_a_row_weight_of_two_is_the_row_twice(name):
     chunk = random_chunk(2)
     counts = np.random.default_rng(0).integers(1, 4, ROWS)
-    weighted = replace(chunk, sampling_weight=counts.astype(float))
-    repeated = replace(piece(chunk, np.repeat(chunk.place, counts)), sampling_weight=None)
+    weighted = replace(chunk, sample_weight=counts.astype(float))
+    repeated = replace(piece(chunk, np.repeat(chunk.row_index, counts)), sample_weight=None)
     expected = measured([repeated], quantity(name))
     assert vars(measured([weighted], quantity(name))) == pytest.approx(vars(expected))
 

@@ -6,7 +6,7 @@ import pytest
 from kit import SHARED, codes, holds, needs_shared
 
 import wouldbe
-from wouldbe.simulation import FEATURES, POLICIES
+from wouldbe.scaffold.simulation import FEATURES, POLICIES
 
 pytestmark = needs_shared
 ACCOUNTS = {

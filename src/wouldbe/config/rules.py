@@ -7,7 +7,7 @@ from wouldbe.config.kind_rules import kind_problems
 from wouldbe.config.problems import Place, Problem, quoted, suggestion
 from wouldbe.config.schema import LOGGER, Config, Policy
 
-MOST_POLICIES = 200
+MAX_POLICIES = 200
 ESTIMATORS = {
     "bandit": (
         *("dm", "ips", "clipped_ips", "snips", "dr", "clipped_dr", "sndr", "matched", "switch_dr"),
@@ -182,8 +182,8 @@ def _estimators(config: Config) -> Problems:
 
 def _candidates(config: Config) -> Problems:
     policies = config.policies
-    if len(policies) > MOST_POLICIES:
-        message = f"there are {len(policies):,}, and the limit is {MOST_POLICIES}."
+    if len(policies) > MAX_POLICIES:
+        message = f"there are {len(policies):,}, and the limit is {MAX_POLICIES}."
         yield Problem(("policies",), f"{message} Screen them on other logs first.")
     if config.baseline not in (LOGGER, *policies):
         advice = suggestion(config.baseline, [LOGGER, *policies])

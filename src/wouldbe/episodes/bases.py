@@ -4,8 +4,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints
 from wouldbe.models.encoding import Inputs
+from wouldbe.util.arrays import Floats, Ints
 
 
 class Basis(Protocol):
@@ -37,13 +37,13 @@ class Cells:
 class Smooth:
     """A ridge on the encoded features and on bumps around some of the sample's states."""
 
-    MOST_BUMPS, EPISODES_A_BUMP = 32, 25
+    MAX_BUMPS, EPISODES_A_BUMP = 32, 25
     PENALTIES = np.array([0.3, 3.0, 30.0, 300.0, 3000.0])
 
     def __init__(self, inputs: Inputs, straight: int, episodes: int, seed: int) -> None:
         self.columns = slice(1, straight)
         points = inputs.linear[:, self.columns]
-        bumps = min(self.MOST_BUMPS, episodes // self.EPISODES_A_BUMP)
+        bumps = min(self.MAX_BUMPS, episodes // self.EPISODES_A_BUMP)
         self.centres = np.random.default_rng(seed).choice(points, bumps, replace=False)
         self.reach = float(points.var(axis=0).sum()) or 1.0
         self.one = np.eye(1, inputs.linear.shape[1] + bumps)[0]

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wouldbe.arrays import Floats
 from wouldbe.config import LOGGER
 from wouldbe.episodes.sums import StateSums
 from wouldbe.episodes.trust import step_sums
+from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Chart, Reason, Table
-from wouldbe.support import MOST_UNSUPPORTED
-from wouldbe.wording import count, listing, number
+from wouldbe.util.arrays import Floats
+from wouldbe.util.wording import count, listing, number
 
 if TYPE_CHECKING:
     from wouldbe.study import Study
 
 THIN, MATTERS = 5, 0.01  # fewer rows than the one, for more visits an episode than the other
-MOST_SHOWN = 20
+MAX_SHOWN = 20
 
 
 class Coverage:
@@ -28,11 +28,11 @@ class Coverage:
         self.counts: Floats = extra["counts"]
         self.logged: Floats = extra["states"][LOGGER].visits / episodes
         self.visits, self.unsupported = own.visits / episodes, own.unsupported / episodes
-        self.has_gap = max(study.unsupported(policy), self.unsupported.sum()) > MOST_UNSUPPORTED
+        self.has_gap = max(study.unsupported(policy), self.unsupported.sum()) > MAX_UNSUPPORTED
         self.is_thin = (self.counts < THIN) & (self.visits > MATTERS)
         strain = self.visits / (self.counts + 0.5)
         order = np.lexsort((-strain.ravel(), ~self.is_thin.ravel()))
-        pairs = [divmod(int(each), len(self.actions)) for each in order[:MOST_SHOWN]]
+        pairs = [divmod(int(each), len(self.actions)) for each in order[:MAX_SHOWN]]
         self.pairs = [pair for pair in pairs if self.counts[pair] or self.visits[pair]]
 
     def gaps(self) -> Iterator[Reason]:
@@ -86,7 +86,7 @@ class Coverage:
             for each in (self.visits, self.logged)
         )
         distance = np.abs(own - logged).sum(axis=1) / 2
-        order = np.argsort(-distance * visits, kind="stable")[:MOST_SHOWN]
+        order = np.argsort(-distance * visits, kind="stable")[:MAX_SHOWN]
         return Table(
             title="Where the policy and the logger diverge",
             note="The distance is the share of a state's decisions that the policy would have to "

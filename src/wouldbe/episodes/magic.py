@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from wouldbe.arrays import Floats
 from wouldbe.estimators.episodes import EpisodeScores, dm
 from wouldbe.inference.steps import StepMeans
 from wouldbe.inference.terms import Term
 from wouldbe.scored import ScoredChunk
+from wouldbe.util.arrays import Floats
 
-MOST_RETURNS = 8
+MAX_RETURNS = 8
 NOISE = 1.645  # a return within so many of WDR's standard errors of it counts as unbiased
 
 
@@ -19,7 +19,7 @@ def blend(sample: ScoredChunk, s: EpisodeScores, share: float) -> tuple[float, .
     `share` is the sample's share of the log, whose variances are smaller by that much.
     """
     assert sample.cluster is not None
-    cluster, sampling = sample.cluster, sample.sampling_weight
+    cluster, sampling = sample.cluster, sample.sample_weight
 
     def measured(term: Term) -> Floats:
         totals = term.totals(sampling)
@@ -27,7 +27,7 @@ def blend(sample: ScoredChunk, s: EpisodeScores, share: float) -> tuple[float, .
         return np.append(totals.value, np.bincount(cluster, influence) * np.sqrt(share))
 
     horizon, errors = int(s.step.max()) + 1, s.discount * s.residual
-    lengths = np.unique(np.append(0, np.geomspace(1, horizon, MOST_RETURNS).round().astype(int)))
+    lengths = np.unique(np.append(0, np.geomspace(1, horizon, MAX_RETURNS).round().astype(int)))
     with np.errstate(all="ignore"):
         terms = (StepMeans(s.step, s.log_weight, errors * (s.step < j)) for j in lengths)
         returns = np.array([measured(term) for term in terms]) + measured(dm(s)[0])

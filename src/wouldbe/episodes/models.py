@@ -6,17 +6,17 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Floats, Ints
-from wouldbe.chunk import Chunk
 from wouldbe.config import Config
 from wouldbe.episodes.bases import Cells, Smooth
 from wouldbe.episodes.stages import Paths, fit_arrivals, fit_q, shared_steps
 from wouldbe.episodes.states import states_of
 from wouldbe.kinds.discrete import examples_of
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.encoding import Encoder, Inputs
 from wouldbe.models.folds import MapFolds, fold_of
 from wouldbe.models.reward import RewardModel, cross_fit, default_layers, predict_stack
-from wouldbe.usercode import load_estimator
+from wouldbe.util.arrays import Floats, Ints
+from wouldbe.util.user_code import load_estimator
 
 
 class Models:
@@ -96,7 +96,7 @@ class View:
 
     @cached_property
     def fold(self) -> Ints:
-        return fold_of(self.chunk.draw, self.models.config.models.folds)
+        return fold_of(self.chunk.split_hash, self.models.config.models.folds)
 
     @cached_property
     def state(self) -> Ints:
@@ -114,5 +114,9 @@ class View:
             if isinstance(basis, Smooth)
             else self.state
         )
-        weight = np.ones(len(chunk)) if chunk.weight is None else chunk.weight / chunk.weight.mean()
+        weight = (
+            np.ones(len(chunk))
+            if chunk.sample_weight is None
+            else chunk.sample_weight / chunk.sample_weight.mean()
+        )
         return Paths(basis, x, chunk.steps, chunk.action, weight, self.fold, models.stages)

@@ -21,7 +21,7 @@ from wouldbe.scored import Judged, ScoredChunk, Series
 if TYPE_CHECKING:
     from wouldbe.study import Study
 
-MOST_STEPS_SHOWN = 60
+MAX_STEPS_SHOWN = 60
 
 
 def remarks(study: "Study", states: list[str]) -> dict[str | None, Remarks]:
@@ -57,8 +57,8 @@ def _by_step(study: "Study", policy: str) -> Iterator[tuple[str, Table]]:
     if study.config.markov:
         sums["marginalised_"] = trust.step_sums(study, policy, "drl")
     horizon = len(sums[""].ess)
-    spaced = np.unique(np.geomspace(1, max(horizon, 1), MOST_STEPS_SHOWN).round().astype(int)) - 1
-    shown = range(horizon) if horizon <= MOST_STEPS_SHOWN else spaced.tolist()
+    spaced = np.unique(np.geomspace(1, max(horizon, 1), MAX_STEPS_SHOWN).round().astype(int)) - 1
+    shown = range(horizon) if horizon <= MAX_STEPS_SHOWN else spaced.tolist()
     for measure_of, title, note in (
         ("ess", "Effective episodes", "Rewards from a step on rest on about this many episodes."),
         ("mean_weight", "Mean weight", "A fall from 1 means paths that the log does not hold."),
@@ -76,8 +76,8 @@ def _by_step(study: "Study", policy: str) -> Iterator[tuple[str, Table]]:
 
 def _heaviest(study: "Study", policy: str) -> Table:
     weights = study.tally(policy).weights
-    heaviest = [(log, place) for log, place in weights.heaviest if log > -np.inf]
-    labels = study.log.unit_labels([place for _, place in heaviest])
+    heaviest = [(log, row_index) for log, row_index in weights.heaviest if log > -np.inf]
+    labels = study.log.unit_labels([row_index for _, row_index in heaviest])
     with np.errstate(over="ignore"):
         rows = [
             {"episode": label, "weight": np.exp(log), "share_of_weight": weights.share_of(log)}
@@ -93,7 +93,7 @@ def _heaviest(study: "Study", policy: str) -> Table:
 
 
 def _without_heaviest(study: "Study", policy: str) -> Table:
-    primary, place = study.config.primary, study.tally(policy).weights.heaviest[0][1]
+    primary, row_index = study.config.primary, study.tally(policy).weights.heaviest[0][1]
     others = Judged(f"{policy}, without its heaviest episode")
     scope = study.kind.scope(policy)
 
@@ -106,12 +106,12 @@ def _without_heaviest(study: "Study", policy: str) -> Table:
         return {study.kind.headline(policy): headline, "tis": plain}
 
     whole, rest = estimates(), estimates(others)
-    parts = [partial(_leaving_out, load, others, place) for load in study.scored.parts]
+    parts = [partial(_leaving_out, load, others, row_index) for load in study.scored.parts]
     measured = measure(parts, (), [*whole.values(), *rest.values()])
     return Table(
         title="Without the heaviest episode",
-        note=f"The value with and without {study.kind.locate(study, [place])[0]}. An estimate that "
-        "one episode can move this far is no firmer than that.",
+        note=f"The value with and without {study.kind.locate(study, [row_index])[0]}. An estimate "
+        "that one episode can move this far is no firmer than that.",
         section="sensitivity",
         rows=[
             {"estimator": name, "with": measured[each].value, "without": measured[rest[name]].value}
@@ -121,12 +121,12 @@ def _without_heaviest(study: "Study", policy: str) -> Table:
     )
 
 
-def _leaving_out(load: Callable[[], ScoredChunk], others: Judged, place: int) -> ScoredChunk:
+def _leaving_out(load: Callable[[], ScoredChunk], others: Judged, row_index: int) -> ScoredChunk:
     part = load()
     scores = next(iter(part.scores.values()))
     assert isinstance(scores, EpisodeScores)
     episode = np.cumsum(scores.step == 0)
-    kept = ~np.isin(episode, episode[part.place == place])
+    kept = ~np.isin(episode, episode[part.row_index == row_index])
     return replace(part, judged=part.judged | {others.policy: kept})
 
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wouldbe.arrays import Floats
 from wouldbe.config import LOGGER
 from wouldbe.episodes.trust import path_ess
 from wouldbe.estimators.episodes import EpisodeScores
 from wouldbe.inference.steps import logarithm
 from wouldbe.result import Chart, Table
-from wouldbe.wording import number
+from wouldbe.util.arrays import Floats
+from wouldbe.util.wording import number
 
 if TYPE_CHECKING:
     from wouldbe.study import Study
@@ -52,7 +52,7 @@ def distribution(study: "Study", policy: str) -> Distribution:
         part = load().within(study.kind.scope(policy))
         s = part[policy, study.config.primary]
         assert isinstance(s, EpisodeScores)
-        counted = 0 if part.sampling_weight is None else logarithm(part.sampling_weight)
+        counted = 0 if part.sample_weight is None else logarithm(part.sample_weight)
         returns.append(s.returns[s.last])
         log_weights.append((s.log_weight + counted)[s.last])
     return Distribution.of(np.concatenate(returns), np.concatenate(log_weights))

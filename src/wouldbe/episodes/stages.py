@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints, at_action, row_dot
 from wouldbe.episodes.bases import Basis
 from wouldbe.inference.steps import is_last, logarithm, running_log_product
+from wouldbe.util.arrays import Floats, Ints, at_action, row_dot
 
 
 @dataclass(frozen=True)

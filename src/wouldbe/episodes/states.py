@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Ints
-from wouldbe.wording import number
+from wouldbe.util.arrays import Ints
+from wouldbe.util.wording import number
 
 FEW_STATES, EPISODES_A_STATE = 100, 10  # either makes it worth telling every state apart
 REGION_FEATURES, REGION_LEVELS = 3, 4

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints
 from wouldbe.estimators.episodes import LOG_HUGE, EpisodeScores
 from wouldbe.inference.reducer import merge
 from wouldbe.inference.steps import StepMeans, StepTotals, logarithm, share, sums_by
+from wouldbe.util.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -4,20 +4,22 @@ import numpy as np
 
 from wouldbe.errors import DataError
 from wouldbe.logs import Log
+from wouldbe.policies.support import MAX_EXAMPLES
 from wouldbe.result import Check
-from wouldbe.support import PLACES_KEPT
-from wouldbe.wording import count, listing
+from wouldbe.util.wording import count, listing
 
 
 def refuse_truncated(log: Log) -> None:
     if not (log.config.columns.truncated or log.as_of):  # only these two can mark one
         return
-    starts = [c.place[c.truncated & (c.step == 0)] for c in log.chunks() if c.truncated is not None]
+    starts = [
+        c.row_index[c.truncated & (c.step == 0)] for c in log.chunks() if c.truncated is not None
+    ]
     if not len(cut := np.sort(np.concatenate(starts))):
         return
     message = (
         f"The log's end cuts off {count(len(cut), 'episode')}, such as "
-        f"{listing(log.unit_labels(cut[:PLACES_KEPT].tolist()))}. Counting them as ended would "
+        f"{listing(log.unit_labels(cut[:MAX_EXAMPLES].tolist()))}. Counting them as ended would "
         "lose their later rewards, and leaving out only them would favour short episodes. Keep "
         "just the episodes that began early enough for every one to have ended; or keep the first "
         "N steps of those that began at least N steps before the end, and unmark them."

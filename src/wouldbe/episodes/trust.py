@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from wouldbe.episodes.sums import StepSums
-from wouldbe.health import BEYOND_NOISE, LEAST_ESS
+from wouldbe.health import BEYOND_NOISE, MIN_ESS
 from wouldbe.inference.reducer import measure
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.result import Estimate, Reason
-from wouldbe.study import LEAST_ESS_WITHOUT_DESIGN, SHOWN_DEFICIT
-from wouldbe.wording import number
+from wouldbe.study import MIN_ESS_WITHOUT_DESIGN, SHOWN_DEFICIT
+from wouldbe.util.wording import number
 
 if TYPE_CHECKING:
     from wouldbe.study import Study
@@ -50,7 +50,7 @@ def widen(
     sums = step_sums(study, policy, estimator)
     if len(sums.ess) < 2 or study.kind.is_logger(policy):
         return uncertain
-    if (ess := sums.ess.min()) < LEAST_ESS_WITHOUT_DESIGN:
+    if (ess := sums.ess.min()) < MIN_ESS_WITHOUT_DESIGN:
         reason = (
             f"No interval can hold: by step {sums.ess.argmin()} the episodes of '{policy}' are "
             f"worth {number(ess)} once reweighted, and where the others would lead is unknown."
@@ -94,12 +94,12 @@ def side_estimates(study: "Study", policy: str) -> Iterator[tuple[tuple[str, str
 
 def doubts(study: "Study", policy: str) -> Iterator[Reason]:
     sums, is_marginal = step_sums(study, policy), study.kind.headline(policy) == "drl"
-    if len(sums.ess) < 2 or study.tally(policy).expected_ess < LEAST_ESS:
+    if len(sums.ess) < 2 or study.tally(policy).expected_ess < MIN_ESS:
         return  # one step, or the gate that every kind has is already shut
-    if (ess := sums.ess.min() if is_marginal else path_ess(study, policy)) < LEAST_ESS:
+    if (ess := sums.ess.min() if is_marginal else path_ess(study, policy)) < MIN_ESS:
         message = (
             f"Over its steps the weights leave an effective sample of {number(ess)} episodes; "
-            f"a verdict needs {LEAST_ESS}."
+            f"a verdict needs {MIN_ESS}."
         )
         yield Reason(code="low_ess", message=message)
     if is_marginal and (failure := _not_markov(study, policy)):
@@ -120,7 +120,7 @@ def _markov_failures(study: "Study", policy: str) -> Iterator[str]:
         ask.of_scores("remembered", policy, outcome, scope): outcome
         for outcome in study.config.outcomes
     }
-    if path_ess(study, policy) >= LEAST_ESS:
+    if path_ess(study, policy) >= MIN_ESS:
         for metric in study.config.metrics:
             apart = ask.estimate("wdr", policy, metric) - ask.estimate("drl", policy, metric)
             tests[apart] = metric

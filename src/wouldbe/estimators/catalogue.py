@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from wouldbe.arrays import Floats, Ints
 from wouldbe.estimators.scores import Estimator, Scores
 from wouldbe.inference.terms import Ratio, Terms
+from wouldbe.util.arrays import Floats, Ints
 
 
 def mips(s: Scores) -> Terms:

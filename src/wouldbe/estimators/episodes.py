@@ -12,7 +12,6 @@ from typing import Self
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats, Ints
 from wouldbe.estimators.scores import Estimator, Scores
 from wouldbe.inference.floor import Noise
 from wouldbe.inference.steps import (
@@ -24,6 +23,7 @@ from wouldbe.inference.steps import (
 )
 from wouldbe.inference.terms import Ratio, Terms
 from wouldbe.inference.weights import UnitWeights
+from wouldbe.util.arrays import Bools, Floats, Ints
 
 LOG_HUGE = 70.0  # diagnostics take fourth powers of weights, which must stay within a float
 MEMORY = 2  # steps of history that the test of a Markov state looks back over
@@ -91,13 +91,13 @@ class EpisodeScores(Scores):
     def reach(self) -> Floats:
         return np.exp(np.minimum(self.log_reach, LOG_HUGE))
 
-    def unit_weights(self, place: Ints, sampling_weight: Floats | None) -> UnitWeights:
+    def unit_weights(self, row_index: Ints, sample_weight: Floats | None) -> UnitWeights:
         """The headline's weight at each episode's last step."""
         logs = self.log_reach[self.last] + logarithm(self.weight[self.last])
         scale = float(logs.max()) if np.isfinite(logs).any() else 0.0
         scale = scale if abs(scale) > LOG_HUGE else 0.0
-        counted = None if sampling_weight is None else sampling_weight[self.last]
-        return UnitWeights(np.exp(logs - scale), place[self.step == 0], counted, scale)
+        counted = None if sample_weight is None else sample_weight[self.last]
+        return UnitWeights(np.exp(logs - scale), row_index[self.step == 0], counted, scale)
 
     def noise(self, baseline: Self | None = None) -> Noise:
         """It foresees the weights of one more step; `episodes.trust` allows for whole paths."""

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wouldbe.arrays import Floats
 from wouldbe.estimators import bandit
 from wouldbe.estimators.scores import Scores
 from wouldbe.inference.terms import Ratio, Terms
+from wouldbe.util.arrays import Floats
 
 APART = 2.5  # standard errors, for two bandwidths to disagree
 

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints
 from wouldbe.inference.floor import Noise
 from wouldbe.inference.terms import Ratio, Terms
 from wouldbe.inference.weights import UnitWeights
+from wouldbe.util.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +38,8 @@ class Scores:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{k: v[rows] for k, v in values.items() if isinstance(v, np.ndarray)})
 
-    def unit_weights(self, place: Ints, sampling_weight: Floats | None) -> UnitWeights:
-        return UnitWeights(self.weight, place, sampling_weight)
+    def unit_weights(self, row_index: Ints, sample_weight: Floats | None) -> UnitWeights:
+        return UnitWeights(self.weight, row_index, sample_weight)
 
     def noise(self, baseline: Self | None = None) -> Noise:
         """The headline's noise: of the value or, given a baseline, of the gain."""

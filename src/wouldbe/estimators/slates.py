@@ -10,7 +10,6 @@ from typing import Self
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints
 from wouldbe.estimators import episodes
 from wouldbe.estimators.episodes import LOG_HUGE, EpisodeScores
 from wouldbe.estimators.scores import Estimator, Scores
@@ -18,6 +17,7 @@ from wouldbe.inference.floor import Noise
 from wouldbe.inference.steps import StepMeans, logarithm
 from wouldbe.inference.terms import Ratio, Terms
 from wouldbe.inference.weights import UnitWeights
+from wouldbe.util.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,11 +61,11 @@ class WholeSlateScores(SlateScores):
 class ItemScores(SlateScores):
     """For a headline that weights a reward by its own item alone. `weight` is v too."""
 
-    def unit_weights(self, place: Ints, sampling_weight: Floats | None) -> UnitWeights:
+    def unit_weights(self, row_index: Ints, sample_weight: Floats | None) -> UnitWeights:
         """The mean v of each slate."""
         mean, last = self.slate_total(self.weight) / (self.step + 1), self.last
-        counted = None if sampling_weight is None else sampling_weight[last]
-        return UnitWeights(mean[last], place[self.step == 0], counted)
+        counted = None if sample_weight is None else sample_weight[last]
+        return UnitWeights(mean[last], row_index[self.step == 0], counted)
 
     def noise(self, baseline: Self | None = None) -> Noise:
         return Noise(self.weight - (0 if baseline is None else baseline.weight), self.centred)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wouldbe.arrays import Floats
 from wouldbe.estimators.scores import Estimator, Scores
 from wouldbe.inference.terms import Ratio
+from wouldbe.util.arrays import Floats
 
 
 def switch_dr(s: Scores, limit: float) -> list[Ratio]:
@@ -49,20 +49,20 @@ class LeastError:
     terms: Callable[[Scores, float], list[Ratio]]
     threshold_at: Callable[[float], float]  # that starts to bite at a given weight
 
-    def __call__(self, sample: Scores, sampling_weight: Floats | None, share: float) -> float:
+    def __call__(self, sample: Scores, sample_weight: Floats | None, share: float) -> float:
         largest = max(sample.weight.max(), 2.0)
         grid = [self.threshold_at(w) for w in (1e6 * largest, *np.geomspace(largest, 1, 7))]
         scores = np.array([self.terms(sample, each)[0].numerator for each in grid])
-        means = np.average(scores, axis=1, weights=sampling_weight)
+        means = np.average(scores, axis=1, weights=sample_weight)
         errors = (means - means[0]) ** 2 + scores.var(axis=1) / scores.shape[1] * share
         return float(grid[int(np.argmax(errors <= errors.min() * (1 + 1e-9)))])
 
 
-def least_variance_baseline(sample: Scores, sampling_weight: Floats | None, share: float) -> float:
+def least_variance_baseline(sample: Scores, sample_weight: Floats | None, share: float) -> float:
     """β = Cov(w r, w) / Var(w)."""
-    centred = sample.weight - np.average(sample.weight, weights=sampling_weight)
-    spread = np.average(centred**2, weights=sampling_weight)
-    together = np.average(centred * sample.weight * sample.reward, weights=sampling_weight)
+    centred = sample.weight - np.average(sample.weight, weights=sample_weight)
+    spread = np.average(centred**2, weights=sample_weight)
+    together = np.average(centred * sample.weight * sample.reward, weights=sample_weight)
     return float(together / spread) if spread > 1e-12 else 0.0
 
 

@@ -8,7 +8,7 @@ one pooled quantile of the residuals in place of a conditional one, which can on
 import numpy as np
 from scipy.optimize import brentq
 
-from wouldbe.arrays import Floats
+from wouldbe.util.arrays import Floats
 
 LARGEST_ODDS = 100.0
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wouldbe.arrays import Floats
 from wouldbe.inference.reducer import merge
+from wouldbe.util.arrays import Floats
 
 POOLED_PRIOR = 30  # the pooled residual variance counts as this many of the heavy rows' own
 USUAL_KURTOSIS = 10  # beyond it, rare residuals hold the variance: events on under a tenth of rows
@@ -34,8 +34,8 @@ class NoiseTally:
     expected_d2: float
 
     @classmethod
-    def of(cls, noise: Noise, sampling_weight: Floats | None, units: float) -> "NoiseTally":
-        residual = noise.residual if sampling_weight is None else noise.residual * sampling_weight
+    def of(cls, noise: Noise, sample_weight: Floats | None, units: float) -> "NoiseTally":
+        residual = noise.residual if sample_weight is None else noise.residual * sample_weight
         d2, e2 = noise.leverage**2, residual**2
         expected = d2 if noise.expected_square is None else noise.expected_square
         e4, d4, d2e2 = (float(np.einsum("i,i", *pair)) for pair in ((e2, e2), (d2, d2), (d2, e2)))

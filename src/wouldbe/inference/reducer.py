@@ -15,10 +15,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints
 from wouldbe.inference.quantities import Gradient, Quantity
 from wouldbe.inference.terms import Terms, Totals
-from wouldbe.threads import in_threads
+from wouldbe.util.arrays import Floats, Ints
+from wouldbe.util.threads import in_threads
 
 Sums = TypeVar("Sums")
 
@@ -27,7 +27,7 @@ class Summands(NamedTuple):
     """One series on one chunk. Series that meet in a quantity must cover the same rows."""
 
     terms: Terms
-    sampling_weight: Floats | None = None
+    sample_weight: Floats | None = None
     cluster: Ints | None = None  # 0, 1, …; by default each row is its own
 
 
@@ -89,7 +89,7 @@ def _fold(parts: Sequence[Callable[[], Part]], tally: Callable[[Part], Sums]) ->
 
 def _totals(part: Part, keys: Collection[Hashable]) -> dict[Hashable, dict[int, Totals]]:
     def of(summands: Summands) -> dict[int, Totals]:
-        return dict(enumerate(term.totals(summands.sampling_weight) for term in summands.terms))
+        return dict(enumerate(term.totals(summands.sample_weight) for term in summands.terms))
 
     return {key: of(part.summands(key)) for key in keys}
 
@@ -99,12 +99,12 @@ def _powers(
 ) -> dict[int, Floats]:
     @lru_cache(maxsize=32)
     def influence(key: Hashable) -> Floats:
-        terms, sampling_weight, cluster = part.summands(key)
+        terms, sample_weight, cluster = part.summands(key)
         rows: Floats = reduce(
             np.add, (term.influence(totals[key][k]) for k, term in enumerate(terms))
         )
-        if sampling_weight is not None:
-            rows = rows * sampling_weight
+        if sample_weight is not None:
+            rows = rows * sample_weight
         return rows if cluster is None else np.asarray(np.bincount(cluster, rows), float)
 
     def of(gradient: Gradient) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wouldbe.arrays import Floats
+from wouldbe.util.arrays import Floats
 
 DRAWS = 4_000
 

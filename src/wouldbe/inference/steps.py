@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats, Ints
+from wouldbe.util.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class StepMeans(NamedTuple):
     values: Floats  # x
     log_carried: Floats | None = None  # on last rows, if the weight kept is not that row's own
 
-    def totals(self, sampling_weight: Floats | None) -> StepTotals:
-        counted = 0.0 if sampling_weight is None else logarithm(sampling_weight)
+    def totals(self, sample_weight: Floats | None) -> StepTotals:
+        counted = 0.0 if sample_weight is None else logarithm(sample_weight)
         log_weight, last = self.log_weight + counted, is_last(self.step)
         horizon = int(self.step.max(initial=-1)) + 1
         ending = log_sums(self.step[last], (self._log_carried + counted)[last], horizon)

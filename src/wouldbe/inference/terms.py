@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from wouldbe.arrays import Floats
+from wouldbe.util.arrays import Floats
 
 
 class Totals(Protocol):
@@ -17,7 +17,7 @@ class Totals(Protocol):
 
 
 class Term(Protocol):
-    def totals(self, sampling_weight: Floats | None) -> Totals: ...
+    def totals(self, sample_weight: Floats | None) -> Totals: ...
 
     def influence(self, totals: Any) -> Floats:
         """For each row, the derivative of the whole log's value by that row's sampling weight."""
@@ -45,13 +45,13 @@ class Ratio(NamedTuple):
     numerator: Floats
     denominator: Floats | None = None
 
-    def totals(self, sampling_weight: Floats | None) -> RatioTotals:
-        top = total(self.numerator, sampling_weight)
+    def totals(self, sample_weight: Floats | None) -> RatioTotals:
+        top = total(self.numerator, sample_weight)
         if self.denominator is not None:
-            return RatioTotals(top, total(self.denominator, sampling_weight))
-        if sampling_weight is None:
+            return RatioTotals(top, total(self.denominator, sample_weight))
+        if sample_weight is None:
             return RatioTotals(top, len(self.numerator))
-        return RatioTotals(top, float(sampling_weight.sum()))
+        return RatioTotals(top, float(sample_weight.sum()))
 
     def influence(self, totals: RatioTotals) -> Floats:
         centre = totals.value if self.denominator is None else totals.value * self.denominator
@@ -60,7 +60,7 @@ class Ratio(NamedTuple):
         return influence
 
 
-def total(values: Floats, sampling_weight: Floats | None) -> float:
-    if sampling_weight is None:
+def total(values: Floats, sample_weight: Floats | None) -> float:
+    if sample_weight is None:
         return float(values.sum())
-    return float(np.einsum("i,i", values, sampling_weight))
+    return float(np.einsum("i,i", values, sample_weight))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints
 from wouldbe.inference.terms import total
+from wouldbe.util.arrays import Floats, Ints
 
 EDGES = np.array([0, 0.25, 0.5, 1, 2, 4, 6, 8, 10, 12, 20, 40, 100, 1000])
 KEPT = 5  # the heaviest units that a summary can name
@@ -16,8 +16,8 @@ class UnitWeights(NamedTuple):
     """One entry for each decision, episode or slate. The weight is `scaled` × exp(`log_scale`)."""
 
     scaled: Floats
-    place: Ints
-    sampling_weight: Floats | None = None
+    row_index: Ints
+    sample_weight: Floats | None = None
     log_scale: float = 0.0
 
 
@@ -36,7 +36,7 @@ class WeightSummary:
 
     @classmethod
     def of(cls, weights: UnitWeights) -> "WeightSummary":
-        scaled, place, sampling, log_scale = weights
+        scaled, row_index, sampling, log_scale = weights
         counted = scaled if sampling is None else scaled * sampling
         with np.errstate(all="ignore"):
             bins = (scaled > 0).astype(np.int8)
@@ -53,7 +53,7 @@ class WeightSummary:
                 log_largest=np.log(largest) + log_scale,
                 counts=np.bincount(bins, sampling, len(EDGES) + 1).astype(float),
                 log_masses=np.log(np.bincount(bins, counted, len(EDGES) + 1)) + log_scale,
-                heaviest=tuple((np.log(counted[i]) + log_scale, int(place[i])) for i in top),
+                heaviest=tuple((np.log(counted[i]) + log_scale, int(row_index[i])) for i in top),
             )
 
     def __add__(self, other: "WeightSummary") -> "WeightSummary":

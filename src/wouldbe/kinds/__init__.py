@@ -8,7 +8,7 @@ from wouldbe.kinds.episodes import Episodes
 from wouldbe.kinds.slates import Slates
 from wouldbe.kinds.sparse import MANY_ACTIONS, Sparse
 from wouldbe.logs import Log
-from wouldbe.support import Support
+from wouldbe.policies.support import Support
 
 
 def kind_for(log: Log, support: Support) -> Kind:

@@ -4,21 +4,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wouldbe.arrays import Floats, at_action, row_dot
-from wouldbe.chunk import Chunk
 from wouldbe.estimators import bandit, tuned
 from wouldbe.estimators.scores import Estimator, Scores
 from wouldbe.kinds.base import Remarks, Usage
 from wouldbe.kinds.discrete import Discrete, examples_of
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.encoding import Encoder, Inputs
 from wouldbe.models.folds import MapFolds, in_design_split
 from wouldbe.models.greedy import GreedyPolicy
 from wouldbe.models.learners import Layer
 from wouldbe.models.reward import RewardModel, cross_fit, default_layers, fit_stack
-from wouldbe.policies import Choice
+from wouldbe.policies.choices import Choice
+from wouldbe.policies.support import Logger
 from wouldbe.scored import ScoredChunk
-from wouldbe.support import Logger
-from wouldbe.usercode import load_estimator
+from wouldbe.util.arrays import Floats, at_action, row_dot
+from wouldbe.util.user_code import load_estimator
 
 if TYPE_CHECKING:
     from wouldbe.study import Study
@@ -31,9 +31,10 @@ class Bandit(Discrete):
     def fit(self, sample: Chunk, map_folds: MapFolds = map) -> None:
         config = self.config
         self.encoder = Encoder(sample.features)
-        self.last_training_draw = float(sample.draw.max())
+        self.last_training_hash = float(sample.split_hash.max())
         self.means = {
-            o: np.average(self.net(sample, o), weights=sample.weight) for o in config.outcomes
+            o: np.average(self.net(sample, o), weights=sample.sample_weight)
+            for o in config.outcomes
         }
         inputs = self.encoder(sample.features)
         self.reward_models: dict[str, RewardModel] = {
@@ -81,7 +82,7 @@ class Bandit(Discrete):
     def _learn_greedy(self, sample: Chunk, inputs: Inputs) -> GreedyPolicy:
         """Nothing outside the design split informs it, not even which layers to keep."""
         primary, folds = self.config.primary, self.config.models.folds
-        design = in_design_split(sample.draw, self.last_training_draw)
+        design = in_design_split(sample.split_hash, self.last_training_hash)
         examples = examples_of(sample, inputs, sample.outcomes[primary]).take(design)
         layers = self.layers(int(design.sum()), primary)
         if len(layers) > 1:
@@ -137,8 +138,12 @@ class Bandit(Discrete):
                 if truth is not None:
                     fields["true_value"] = self._true_value(name, choice, chunk, truth - costs)
                 scores[name, outcome] = Scores(reward=reward, **fields)
-        judged = self.judged(chunk, lambda: in_design_split(chunk.draw, self.last_training_draw))
-        return ScoredChunk(chunk.place, chunk.weight, chunk.cluster, scores, judged, chunk.segments)
+        judged = self.judged(
+            chunk, lambda: in_design_split(chunk.split_hash, self.last_training_hash)
+        )
+        return ScoredChunk(
+            chunk.row_index, chunk.sample_weight, chunk.cluster, scores, judged, chunk.segments
+        )
 
     def _true_value(self, name: str, choice: Choice, chunk: Chunk, truth: Floats) -> Floats:
         if choice.table is not None and not choice.novel:
@@ -166,11 +171,11 @@ class Bandit(Discrete):
         """DR's. Under m = sπ + (1 − s)b, Σ (π − b)² / m = (1 − Σ πb / m) / (s (1 − s))."""
         primary, baseline = self.config.primary, self.config.baseline
         sample = study.fitted.scored_sample.within(self.scope(policy))
-        if self.config.metrics[primary].per or len(sample.place) < 2:
+        if self.config.metrics[primary].per or len(sample.row_index) < 2:
             return super().pilot_variance(study, policy, share)
         own, other = sample[policy, primary], sample[baseline, primary]
         mixture = np.maximum(share * own.weight + (1 - share) * other.weight, 1e-300)
-        overlap = np.average(own.weight * other.weight / mixture, weights=sample.sampling_weight)
-        noise = np.average(own.residual**2, weights=sample.sampling_weight)
+        overlap = np.average(own.weight * other.weight / mixture, weights=sample.sample_weight)
+        noise = np.average(own.residual**2, weights=sample.sample_weight)
         apart = max(1 - overlap, 0.02) / (share * (1 - share))
         return float(noise * apart + np.var(own.expected - other.expected))

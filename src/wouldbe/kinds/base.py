@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats
-from wouldbe.chunk import Chunk
 from wouldbe.config import LOGGER, Config
 from wouldbe.estimators.scores import Estimator
 from wouldbe.inference.reducer import merge
 from wouldbe.inference.uncertain import Uncertain
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.folds import MapFolds
+from wouldbe.policies.support import Gaps, Support
 from wouldbe.result import Assumption, Estimate, Reason, Table
 from wouldbe.scored import Judged, Scope, ScoredChunk
-from wouldbe.support import Gaps, Support
-from wouldbe.threads import Item, Outcome, in_threads
+from wouldbe.util.arrays import Bools, Floats
+from wouldbe.util.threads import Item, Outcome, in_threads
 
 if TYPE_CHECKING:
     from wouldbe.logs import Log
@@ -113,11 +113,11 @@ class Kind:
         """By policy; None for the log as a whole."""
         return {}
 
-    def locate(self, study: "Study", places: Sequence[int]) -> list[str]:
+    def locate(self, study: "Study", row_indices: Sequence[int]) -> list[str]:
         """Words for the units that hold these rows."""
-        if places and self.config.kind in ("episodes", "slates"):
-            return [f"{self.unit} {label}" for label in study.log.unit_labels(places)]
-        return study.log.locate(places) if places else []
+        if row_indices and self.config.kind in ("episodes", "slates"):
+            return [f"{self.unit} {label}" for label in study.log.unit_labels(row_indices)]
+        return study.log.locate(row_indices) if row_indices else []
 
     def pilot_variance(self, study: "Study", policy: str, share: float) -> float:
         """Of the gain from one unit of a trial that gives the policy this share of traffic."""

@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints, row_dot
-from wouldbe.chunk import Chunk
 from wouldbe.estimators import catalogue
 from wouldbe.estimators.scores import Estimator
 from wouldbe.kinds.bandit import Bandit
 from wouldbe.kinds.base import Remarks, Usage
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.catalogue import Items
 from wouldbe.models.folds import MapFolds
 from wouldbe.models.learners import Layer
-from wouldbe.policies import Choice
+from wouldbe.policies.choices import Choice
+from wouldbe.policies.support import BEYOND_CHANCE, Logger
 from wouldbe.result import Assumption, Table
 from wouldbe.scored import ScoredChunk
-from wouldbe.support import BEYOND_CHANCE, Logger
-from wouldbe.wording import number
+from wouldbe.util.arrays import Floats, Ints, row_dot
+from wouldbe.util.wording import number
 
 if TYPE_CHECKING:
     from wouldbe.logs import Log
@@ -95,7 +95,7 @@ class Catalogue(Bandit):
         }
         logged = self.category[chunk.action]
         evened = marginal / logger.propensity / np.bincount(self.category)[logged]
-        evened *= 1 if chunk.weight is None else chunk.weight
+        evened *= 1 if chunk.sample_weight is None else chunk.sample_weight
         sums = {
             ("direct effect", outcome): catalogue.sums_by_action(
                 chunk.action, evened * (self.net(chunk, outcome) - means[logged]), len(self.actions)

@@ -5,26 +5,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Floats, Ints
-from wouldbe.chunk import Chunk
 from wouldbe.errors import ConfigError
 from wouldbe.estimators import kernel
 from wouldbe.estimators.kernel import KernelScores, Window, kernel_weights
 from wouldbe.estimators.scores import Scores
 from wouldbe.kinds.base import Kind, Remarks, Usage
 from wouldbe.kinds.discrete import examples_of
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.bilinear import Curve, DescribedUserLayer
 from wouldbe.models.encoding import Encoder, Inputs
 from wouldbe.models.folds import MapFolds, fold_of
 from wouldbe.models.learners import Layer, Trees
 from wouldbe.models.reach import Reach
-from wouldbe.models.reward import LEAST_FOR_TREES, cross_fit
+from wouldbe.models.reward import MIN_FOR_TREES, cross_fit
 from wouldbe.models.summary import trial_rows, trials_table
-from wouldbe.policies import BadOutput, Choice, run_code
+from wouldbe.policies.choices import BadOutput, Choice, run_code
+from wouldbe.policies.support import Gaps
 from wouldbe.result import Assumption, Chart, Estimate, Table
 from wouldbe.scored import ScoredChunk
-from wouldbe.support import Gaps
-from wouldbe.usercode import load_estimator
+from wouldbe.util.arrays import Floats, Ints
+from wouldbe.util.user_code import load_estimator
 
 if TYPE_CHECKING:
     from wouldbe.logs import Log
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 RANGE_ROWS = 100_000
 NARROWINGS = (1, 1 / 2, 1 / 4)  # of the reference bandwidth
-LEAST_NEAR = 100  # rows within a narrowed kernel
+MIN_NEAR = 100  # rows within a narrowed kernel
 SWEEP = (1 / 4, 1 / 2, 1, 2, 4)
 SMOOTH = Assumption(
     name="A smooth response",
@@ -72,7 +72,9 @@ class Continuous(Kind):
             raise ConfigError(f"policies.{name}: it returned a table. Return one number a row.")
         target = pd.to_numeric(pd.Series(output), errors="coerce").to_numpy(float)
         if not np.isfinite(target).all():
-            raise BadOutput(name, "returned no finite number", chunk.place[~np.isfinite(target)])
+            raise BadOutput(
+                name, "returned no finite number", chunk.row_index[~np.isfinite(target)]
+            )
         return np.asarray(target)
 
     def usage(self, chunk: Chunk) -> Usage:
@@ -88,7 +90,9 @@ class Continuous(Kind):
         self.encoder = Encoder(sample.features)
         inputs, fold = self.encoder(sample.features), self._fold(sample)
         self.reach = self.reach.given(inputs.linear[:, : self.encoder.straight], sample.action)
-        self.means = {o: np.average(y, weights=sample.weight) for o, y in sample.outcomes.items()}
+        self.means = {
+            o: np.average(y, weights=sample.sample_weight) for o, y in sample.outcomes.items()
+        }
         layers, folds = self._layers(len(sample)), self.config.models.folds
         self.reward_models = {
             outcome: cross_fit(layers, examples_of(sample, inputs, values), fold, folds, map_folds)
@@ -110,16 +114,16 @@ class Continuous(Kind):
         if own is not None:
             return [DescribedUserLayer(1, own, straight, curve.describe)]
         # Trees do not see the action: their steps would break the smoothness that kernels need.
-        has_trees = straight > 1 and rows >= LEAST_FOR_TREES
+        has_trees = straight > 1 and rows >= MIN_FOR_TREES
         return [curve, Trees(1, self.encoder.is_text, config.seed)] if has_trees else [curve]
 
     def _bandwidth(self, sample: Chunk, inputs: Inputs, target: Floats, residual: Floats) -> float:
         assert sample.propensity is not None
-        mean_density = float(np.average(sample.propensity, weights=sample.weight))
+        mean_density = float(np.average(sample.propensity, weights=sample.sample_weight))
         widest = kernel.reference_bandwidth(mean_density, self.rows)
         weights = [self._weights(sample, inputs, target, widest * each)[1] for each in NARROWINGS]
-        tried = weights[:1] + [each for each in weights[1:] if np.count_nonzero(each) >= LEAST_NEAR]
-        counted = residual if sample.weight is None else residual * sample.weight
+        tried = weights[:1] + [each for each in weights[1:] if np.count_nonzero(each) >= MIN_NEAR]
+        counted = residual if sample.sample_weight is None else residual * sample.sample_weight
         return widest * NARROWINGS[kernel.widest_steady(np.array(tried) * counted)]
 
     def _limits(self, inputs: Inputs) -> tuple[Floats, Floats]:
@@ -163,12 +167,12 @@ class Continuous(Kind):
                 scores[name, outcome] = Scores(weight=weight, expected=predicted, **fields)
         judged = self.judged(chunk)
         scored = ScoredChunk(
-            chunk.place, chunk.weight, chunk.cluster, scores, judged, chunk.segments
+            chunk.row_index, chunk.sample_weight, chunk.cluster, scores, judged, chunk.segments
         )
         return scored, self._usage(chunk, targets, *self._limits(inputs))
 
     def _fold(self, chunk: Chunk) -> Ints:
-        return fold_of(chunk.draw, self.config.models.folds)
+        return fold_of(chunk.split_hash, self.config.models.folds)
 
     def remarks(self, study: "Study") -> dict[str | None, Remarks]:
         tables = {"reward_model": trials_table(trial_rows(self.reward_models))}
@@ -194,7 +198,7 @@ class Continuous(Kind):
         inputs, rows = self.encoder(sample.features), []
         for bandwidth in self.bandwidths[name] * np.array(SWEEP):
             plain, sharp = (
-                np.average(scores.expected + weight * scores.residual, weights=sample.weight)
+                np.average(scores.expected + weight * scores.residual, weights=sample.sample_weight)
                 for weight in self._weights(sample, inputs, target, bandwidth)[:2]
             )
             rows.append({"bandwidth": bandwidth, "dr": plain, "less_smoothing_bias": sharp})
@@ -220,7 +224,8 @@ def _covering(study: "Study", estimator: str, policy: str, metric: str) -> Estim
 def _histogram(sample: Chunk, target: Floats) -> Table:
     edges = np.histogram_bin_edges(np.concatenate([sample.action, target]), 12)
     logged, own = (
-        np.histogram(each, edges, weights=sample.weight)[0] for each in (sample.action, target)
+        np.histogram(each, edges, weights=sample.sample_weight)[0]
+        for each in (sample.action, target)
     )
     return Table(
         title="Action mix",

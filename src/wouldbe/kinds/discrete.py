@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints, at_action, row_dot
-from wouldbe.chunk import Chunk
 from wouldbe.config import LOGGER
 from wouldbe.kinds.base import Kind, Usage
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.encoding import Encoder, Inputs
 from wouldbe.models.folds import MapFolds, fold_of, study_rows
 from wouldbe.models.learners import Examples
@@ -18,9 +17,10 @@ from wouldbe.models.propensity import (
     cross_fit_propensities,
     default_classifiers,
 )
-from wouldbe.policies import Choice, Chooser
-from wouldbe.support import CERTAIN, Gaps, Logger
-from wouldbe.usercode import load_estimator
+from wouldbe.policies.choices import Choice, Chooser
+from wouldbe.policies.support import CERTAIN, Gaps, Logger
+from wouldbe.util.arrays import Floats, Ints, at_action, row_dot
+from wouldbe.util.user_code import load_estimator
 
 NEGLIGIBLE = 0.004  # an estimated probability below this share of the uniform one is no support
 
@@ -121,7 +121,7 @@ class Discrete(Kind):
         return Usage(gaps, forbidden)
 
     def usage_of(self, chunk: Chunk, logger: Logger, choices: dict[str, Choice]) -> Usage:
-        weight = np.ones(len(chunk)) if chunk.weight is None else chunk.weight
+        weight = np.ones(len(chunk)) if chunk.sample_weight is None else chunk.sample_weight
         logged = np.bincount(chunk.action, weight, len(self.actions)).astype(float)
 
         def mix(name: str, choice: Choice) -> Floats:
@@ -181,9 +181,13 @@ class Discrete(Kind):
         )
 
     def fold(self, chunk: Chunk) -> Ints:
-        return fold_of(chunk.draw, self.config.models.folds)
+        return fold_of(chunk.split_hash, self.config.models.folds)
 
 
 def examples_of(sample: Chunk, inputs: Inputs, target: Floats) -> Examples:
-    weight = np.ones(len(sample)) if sample.weight is None else sample.weight / sample.weight.mean()
+    weight = (
+        np.ones(len(sample))
+        if sample.sample_weight is None
+        else sample.sample_weight / sample.sample_weight.mean()
+    )
     return Examples(inputs, sample.action, target, weight)

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats, at_action
-from wouldbe.chunk import Chunk
 from wouldbe.config import LOGGER
 from wouldbe.episodes.magic import blend
 from wouldbe.episodes.models import Models, View
@@ -20,10 +18,12 @@ from wouldbe.inference.steps import is_last, running_log_product, running_sum
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.base import Remarks, Usage
 from wouldbe.kinds.discrete import Discrete
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.folds import MapFolds
-from wouldbe.policies import Choice
+from wouldbe.policies.choices import Choice
+from wouldbe.policies.support import BEYOND_CHANCE, MAX_UNSUPPORTED, Logger
 from wouldbe.scored import ScoredChunk
-from wouldbe.support import BEYOND_CHANCE, MOST_UNSUPPORTED, Logger
+from wouldbe.util.arrays import Bools, Floats, at_action
 
 if TYPE_CHECKING:
     from wouldbe.logs import Log
@@ -86,7 +86,8 @@ class Episodes(Discrete):
                 lost = np.zeros(len(sample)) if lost is None else lost
                 self.models.fit_weights(view, name, ratio, lost, map_folds)
         self.means = {
-            o: np.average(self.net(sample, o), weights=sample.weight) for o in config.outcomes
+            o: np.average(self.net(sample, o), weights=sample.sample_weight)
+            for o in config.outcomes
         }
         self.first_returns = {o: self._first_returns(sample, o) for o in config.outcomes}
         self.blends: dict[tuple[str, str], tuple[float, ...]] = {}
@@ -104,7 +105,7 @@ class Episodes(Discrete):
         scored = self._scored(view, logger, choices)
         extra = self._sums(view, scored, choices)
         # A policy's action mix is over the states that it would reach, not the logged ones.
-        decisions = len(chunk) if chunk.weight is None else chunk.weight.sum()
+        decisions = len(chunk) if chunk.sample_weight is None else chunk.sample_weight.sum()
         visits = {name: sums.visits.sum(axis=0) for name, sums in extra["states"].items()}
         mix = {name: each * decisions / (each.sum() or 1) for name, each in visits.items()}
         return scored, replace(self.usage_of(chunk, logger, choices), mix=mix, extra=extra)
@@ -130,7 +131,7 @@ class Episodes(Discrete):
         least = np.full((len(states.names), len(self.actions)), np.inf)
         np.minimum.at(least, (view.state, chunk.action), chunk.propensity)
         is_unseen = np.isinf(least)
-        is_spent = abs(least.sum(axis=1, where=~is_unseen) - 1) < MOST_UNSUPPORTED
+        is_spent = abs(least.sum(axis=1, where=~is_unseen) - 1) < MAX_UNSUPPORTED
         is_known = np.bincount(view.state, minlength=len(least)) >= BEYOND_CHANCE
         unexplored: Bools = is_unseen & (is_spent & is_known)[:, None]
         return unexplored if unexplored.any() else None
@@ -154,7 +155,9 @@ class Episodes(Discrete):
         step, actions = sample.steps, len(self.actions)
         rewards = self.config.gamma**step * self.net(sample, outcome)
         returns, first = running_sum(step, rewards)[is_last(step)], step == 0
-        weight = np.ones(len(returns)) if sample.weight is None else sample.weight[first]
+        weight = (
+            np.ones(len(returns)) if sample.sample_weight is None else sample.sample_weight[first]
+        )
         sums, counts = (
             np.bincount(sample.action[first], each, actions) for each in (weight * returns, weight)
         )
@@ -187,7 +190,9 @@ class Episodes(Discrete):
                 )
         judged = self.judged(chunk)
         segments = {name: labels[start] for name, labels in chunk.segments.items()}
-        return ScoredChunk(chunk.place, chunk.weight, chunk.cluster, scores, judged, segments)
+        return ScoredChunk(
+            chunk.row_index, chunk.sample_weight, chunk.cluster, scores, judged, segments
+        )
 
     def _weigh(
         self, view: View, policy: str, choices: dict[str, Choice], logger: Logger
@@ -219,8 +224,10 @@ class Episodes(Discrete):
             is_drawn = choice.table is None or name == LOGGER
             table = taken * whole.weight[:, None] if is_drawn else choice.table
             assert table is not None
-            sums["states"][name] = StateSums.of(whole, table, view.state, states, chunk.weight)
+            sums["states"][name] = StateSums.of(
+                whole, table, view.state, states, chunk.sample_weight
+            )
             for key, log_reach in (("paths", own.log_before), ("marginal", own.log_arrival)):
                 if log_reach is not None:
-                    sums[key][name] = StepSums.of(own, log_reach, judged.sampling_weight)
+                    sums[key][name] = StepSums.of(own, log_reach, judged.sample_weight)
         return sums

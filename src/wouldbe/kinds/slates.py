@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Floats, at_action
-from wouldbe.chunk import Chunk
 from wouldbe.config import LOGGER
 from wouldbe.errors import ConfigError
 from wouldbe.estimators.episodes import LOG_HUGE
@@ -16,21 +14,23 @@ from wouldbe.inference.steps import running_log_product
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.base import Remarks, Usage
 from wouldbe.kinds.discrete import Discrete, examples_of
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.catalogue import Items
 from wouldbe.models.encoding import Encoder
 from wouldbe.models.folds import MapFolds
 from wouldbe.models.reward import cross_fit, default_layers
 from wouldbe.models.summary import trial_rows, trials_table
-from wouldbe.policies import Choice
+from wouldbe.policies.choices import Choice
+from wouldbe.policies.support import Logger
 from wouldbe.result import Assumption
 from wouldbe.scored import ScoredChunk
 from wouldbe.slates import behaviour
 from wouldbe.slates.layout import Layout, items_above, positions_below
 from wouldbe.slates.lookahead import Lookahead
 from wouldbe.slates.rankings import Ranker, Ranking, scaled
-from wouldbe.support import Logger
-from wouldbe.usercode import load_estimator
-from wouldbe.wording import listing
+from wouldbe.util.arrays import Floats, at_action
+from wouldbe.util.user_code import load_estimator
+from wouldbe.util.wording import listing
 
 if TYPE_CHECKING:
     from wouldbe.logs import Log
@@ -147,7 +147,9 @@ class Slates(Discrete):
                 )
         judged = self.judged(chunk)
         segments = {k: labels[np.arange(len(chunk)) - step] for k, labels in chunk.segments.items()}
-        scored = ScoredChunk(chunk.place, chunk.weight, chunk.cluster, scores, judged, segments)
+        scored = ScoredChunk(
+            chunk.row_index, chunk.sample_weight, chunk.cluster, scores, judged, segments
+        )
         sums = Usage(extra=self._sums(chunk, drawn, scored, predictions))
         return scored, self._usage(chunk, drawn) + sums
 
@@ -323,5 +325,5 @@ class Slates(Discrete):
                 biases = behaviour.biases(scores, error, self.depths[name], self.is_product)
                 for claim, terms in biases:
                     tests[claim, name, metric] = behaviour.tally(chunk, terms * judged)
-        counts = dict(enumerate(np.bincount(chunk.steps, chunk.weight)))
+        counts = dict(enumerate(np.bincount(chunk.steps, chunk.sample_weight)))
         return {"tests": tests, "whole weights": whole, "positions": counts}

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats, Ints
-from wouldbe.chunk import Chunk
 from wouldbe.estimators.scores import Scores
 from wouldbe.kinds.base import Remarks, Usage
 from wouldbe.kinds.catalogue import Catalogue
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.encoding import Inputs
 from wouldbe.models.summary import trial_rows, trials_table
-from wouldbe.policies import Choice, Chooser, run_code
+from wouldbe.policies.choices import Choice, Chooser, run_code
+from wouldbe.policies.support import CERTAIN, MAX_EXAMPLES, Gaps, Logger
 from wouldbe.scored import ScoredChunk
-from wouldbe.support import CERTAIN, PLACES_KEPT, Gaps, Logger
+from wouldbe.util.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from wouldbe.logs import Log
@@ -111,7 +111,7 @@ class Sparse(Catalogue):
         }
         judged = self.judged(chunk)
         scored = ScoredChunk(
-            chunk.place, chunk.weight, chunk.cluster, scores, judged, chunk.segments
+            chunk.row_index, chunk.sample_weight, chunk.cluster, scores, judged, chunk.segments
         )
         return self.completed(chunk, logger, choices, scored)
 
@@ -189,19 +189,23 @@ class Sparse(Catalogue):
         ):
             return novel
         weight, lost = (
-            np.ones(len(chunk)) if chunk.weight is None else chunk.weight,
+            np.ones(len(chunk)) if chunk.sample_weight is None else chunk.sample_weight,
             np.zeros(actions),
         )
         for rows, closed in self._closed(chunk):
             logged = np.bincount(chunk.action[rows], (weight * choice.logged)[rows], actions)
             lost += closed * (choice.volumes(weight, actions, rows) - logged)
         by_action = Counter({self.actions[a]: lost[a] for a in np.flatnonzero(lost > 1e-12)})
-        places = np.sort(chunk.place[mass > 0])
-        return Gaps(novel.by_action + by_action, len(places), tuple(places[:PLACES_KEPT].tolist()))
+        row_indices = np.sort(chunk.row_index[mass > 0])
+        return Gaps(
+            novel.by_action + by_action,
+            len(row_indices),
+            tuple(row_indices[:MAX_EXAMPLES].tolist()),
+        )
 
     def usage_of(self, chunk: Chunk, logger: Logger, choices: dict[str, Choice]) -> Usage:
         usage = super().usage_of(chunk, logger, choices)
-        weight = np.ones(len(chunk)) if chunk.weight is None else chunk.weight
+        weight = np.ones(len(chunk)) if chunk.sample_weight is None else chunk.sample_weight
         for name, choice in choices.items():
             if isinstance(choice, Pick) and not self.is_logger(name):
                 usage.mix[name] = choice.volumes(weight, len(self.actions))

@@ -7,7 +7,7 @@ from wouldbe.config import Config
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs.database import Database
 from wouldbe.logs.labels import Labels, Vocabulary, clean, fold, in_order
-from wouldbe.wording import listing
+from wouldbe.util.wording import listing
 
 LIMITS = {"actions": 50_000, "categories": 100_000, "segment values": 500, "features": 2_000}
 GAP_WORDS = {"na", "n/a", "nan", "null", "#n/a", "<na>"}

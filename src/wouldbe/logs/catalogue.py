@@ -6,7 +6,7 @@ from wouldbe.config import Config
 from wouldbe.errors import DataError
 from wouldbe.logs.labels import Vocabulary
 from wouldbe.logs.relation import Relation
-from wouldbe.wording import listing
+from wouldbe.util.wording import listing
 
 
 def read_catalogue(table: Relation, config: Config, actions: list[str]) -> pd.DataFrame:

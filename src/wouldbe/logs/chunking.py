@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wouldbe.arrays import Bools, at_action
-from wouldbe.chunk import Chunk
+from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.clusters import PRIME
 from wouldbe.logs.mapping import Mapping
+from wouldbe.util.arrays import Bools, at_action
 
 
 def in_pieces(batches: Iterable[pa.RecordBatch], size: int, clustered: bool) -> Iterator[pa.Table]:
@@ -55,8 +55,8 @@ def to_chunk(rows: pa.Table, mapping: Mapping) -> Chunk:
         propensity = at_action(logging, action)
     own = rows.select(list(mapping.own.values())).rename_columns(list(mapping.own))
     return Chunk(
-        place=rows["place"].to_numpy(),
-        draw=rows["draw"].to_numpy() / PRIME,
+        row_index=rows["row_index"].to_numpy(),
+        split_hash=rows["split_hash"].to_numpy() / PRIME,
         action=action,
         outcomes=named(mapping.outcomes),
         features=pd.DataFrame(named(mapping.features), pd.RangeIndex(len(rows)), copy=False),
@@ -66,7 +66,7 @@ def to_chunk(rows: pa.Table, mapping: Mapping) -> Chunk:
         eligible=None if eligible is None else eligible > 0,
         predictions=values("predictions"),
         truth=values("truth"),
-        weight=array("weight"),
+        sample_weight=array("weight"),
         time=array("time"),
         cluster=np.cumsum(_starts(rows["cluster"])) - 1 if "cluster" in mapping else None,
         segments=named(mapping.segments),

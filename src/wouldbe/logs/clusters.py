@@ -8,8 +8,8 @@ from wouldbe.logs.parts import column_key
 from wouldbe.logs.relation import Relation
 
 PRIME = 4_294_967_291  # the largest below 2³²
-FEWEST_CLUSTERS = 30
-LEAST_REPEAT_SHARE = 0.01
+MIN_CLUSTERS = 30
+MIN_REPEAT_SHARE = 0.01
 _WHO = (
     "user|account|customer|visitor|session|member|client|device|patient|subscriber|player"
     "|household|shopper|person|student|buyer|cookie"
@@ -25,7 +25,7 @@ def undeclared_cluster(log: Relation, config: Config, unit: str) -> str | None:
             cluster = log.bind(name, "columns.cluster").key
             values = {"view": log.view, "cluster": cluster, "unit": unit}
             [(clusters, units, pairs)] = log.database.run("cluster_sizes", **values)
-            if pairs == units and FEWEST_CLUSTERS <= clusters <= units * (1 - LEAST_REPEAT_SHARE):
+            if pairs == units and MIN_CLUSTERS <= clusters <= units * (1 - MIN_REPEAT_SHARE):
                 sizes[name] = clusters
     return min(sorted(sizes), key=sizes.__getitem__, default=None)
 

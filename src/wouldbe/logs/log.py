@@ -12,13 +12,13 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from wouldbe.chunk import Chunk
 from wouldbe.config import Config
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs.actions import check_limits
 from wouldbe.logs.catalogue import read_catalogue
+from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.chunking import in_pieces, to_chunk
-from wouldbe.logs.clusters import FEWEST_CLUSTERS, PRIME
+from wouldbe.logs.clusters import MIN_CLUSTERS, PRIME
 from wouldbe.logs.database import Database, first_line
 from wouldbe.logs.labels import Vocabulary
 from wouldbe.logs.mapping import Mapping
@@ -127,26 +127,26 @@ class Log:
 
     def sample(self, rows: int) -> Chunk:
         """The whole clusters with the smallest draws, about that many rows."""
-        mapping, rows = self._mapping, max(rows, FEWEST_CLUSTERS)
+        mapping, rows = self._mapping, max(rows, MIN_CLUSTERS)
         top = PRIME * min(rows, self.rows) // self.rows
         if rows < self.rows and ("cluster" in mapping or rows < 1000):
-            values = {"view": mapping.view, "rows": rows, "clusters": FEWEST_CLUSTERS}
+            values = {"view": mapping.view, "rows": rows, "clusters": MIN_CLUSTERS}
             [(top,)] = self._database.run("sample_edge", **values)
         if top > self._sampled[0]:  # each read scans the whole log, so take enough for the next
             reach = max(top, PRIME * min(SAMPLED_CELLS // self._width, self.rows) // self.rows)
             self._sampled = reach, self._database.table("sample", mapping=mapping, top=reach)
         table = self._sampled[1]
-        return to_chunk(table[: np.searchsorted(table["draw"], top, "right")], mapping)
+        return to_chunk(table[: np.searchsorted(table["split_hash"], top, "right")], mapping)
 
-    def locate(self, places: Sequence[int]) -> list[str]:
-        words = [self._log.locate(int(place)) for place in places]
+    def locate(self, row_indices: Sequence[int]) -> list[str]:
+        words = [self._log.locate(int(row_index)) for row_index in row_indices]
         if "id" not in self._mapping:
             return words
-        ids = self._labels("id", places)
+        ids = self._labels("id", row_indices)
         return [f"{where} (id {name})" for where, name in zip(words, ids, strict=True)]
 
-    def unit_labels(self, places: Sequence[int]) -> list[str]:
-        return self._labels("unit", places)
+    def unit_labels(self, row_indices: Sequence[int]) -> list[str]:
+        return self._labels("unit", row_indices)
 
     def close(self) -> None:
         self._database.close()
@@ -172,9 +172,9 @@ class Log:
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self.actions)
 
-    def _labels(self, column: str, places: Sequence[int]) -> list[str]:
+    def _labels(self, column: str, row_indices: Sequence[int]) -> list[str]:
         sql = self._mapping.origins[column].value.label
-        return [str(label) for label in self._log.values_at(places, sql)]
+        return [str(label) for label in self._log.values_at(row_indices, sql)]
 
     def _select(self, as_of: datetime | None) -> list[Finding]:
         config, log = self.config, self._log

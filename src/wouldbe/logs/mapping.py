@@ -223,7 +223,7 @@ class Mapping:
         # A sort or a join is done once and kept; a plain log is streamed from its files.
         keep = "cluster" in self or self.joins or not log.is_ordered
         log.database.run(
-            "mapped", keep=keep, order=self.order if "cluster" in self else ["place"], **values
+            "mapped", keep=keep, order=self.order if "cluster" in self else ["row_index"], **values
         )
         codes = {column: self._code(mapped, column, what) for column, what in self._text.items()}
         log.database.run("coded", view=self.view, mapped=mapped, codes=codes)
@@ -232,7 +232,7 @@ class Mapping:
     def order(self) -> list[str]:
         """Keeps clusters and units whole. With ids, it owes nothing to the files' order."""
         keys = [column for column in ("cluster", "unit", "step", "id") if column in self]
-        return ["draw", *keys, "place"]
+        return ["split_hash", *keys, "row_index"]
 
     def _code(self, mapped: str, column: str, what: str) -> str:
         counts = tally(self.log.database, mapped, column, what, self.origins[column].text)

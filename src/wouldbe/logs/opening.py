@@ -13,7 +13,7 @@ from wouldbe.errors import ConfigError
 from wouldbe.logs.database import Database
 from wouldbe.logs.log import Log
 from wouldbe.logs.parts import LOGS, frame_part, side_sources
-from wouldbe.logs.reader import Paths, Reader
+from wouldbe.logs.readers.reader import Paths, Reader
 from wouldbe.logs.relation import Relation
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs.database import Database, first_line, identifier, literal
 from wouldbe.logs.parts import EMPTY, Part, column_key, parquet_scan
-from wouldbe.wording import listing
+from wouldbe.util.wording import listing
 
 INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
 NUMBERS = {"BOOLEAN", "BIGINT", "HUGEINT", "DOUBLE", EMPTY}
@@ -115,14 +115,14 @@ class Relation:
     def count(self) -> int:
         return int(self.database.run("count", relation=self.view)[0][0])
 
-    def values_at(self, places: Sequence[int], sql: str) -> list[Any]:
-        wanted = [int(place) for place in places]
+    def values_at(self, row_indices: Sequence[int], sql: str) -> list[Any]:
+        wanted = [int(row_index) for row_index in row_indices]
         found = dict(
-            self.database.run("values_at", view=self.view, places=wanted, values=[sql])
+            self.database.run("values_at", view=self.view, row_indices=wanted, values=[sql])
             if wanted
             else []
         )
-        return [found[place] for place in wanted]
+        return [found[row_index] for row_index in wanted]
 
     def to_frame(self, rows: int | None = None) -> pd.DataFrame:
         values = {"view": self.view, "columns": list(self.types), "limit": rows}
@@ -160,12 +160,12 @@ class Relation:
         names = listing(map(repr, self.types), 30)
         return f"{self.name} has no column {name!r}. Its columns are {names}."
 
-    def locate(self, place: int) -> str:
-        index = bisect_right(self.starts, place) - 1
+    def locate(self, row_index: int) -> str:
+        index = bisect_right(self.starts, row_index) - 1
         name = self.parts[index].name
         while index and self.parts[index - 1].name == name:  # a query comes in many parts
             index -= 1
-        return f"row {place - self.starts[index] + 1} of {name}"
+        return f"row {row_index - self.starts[index] + 1} of {name}"
 
     def _explain(self, text: str, error: Exception) -> str:
         unknown = re.search(r'(?:column|table) "(.+?)" (?:was )?not found', str(error))
@@ -181,11 +181,13 @@ class Relation:
         """One word among a column's numbers makes it text, which SQL will not do sums with."""
         for quoted, bare in re.findall(r'"([^"]+)"|(\w+)', text):
             if (column := self.column(quoted or bare)) and column.type == "VARCHAR":
-                for place, cell in self.database.run("stray_cell", view=self.view, cell=column.sql):
+                for row_index, cell in self.database.run(
+                    "stray_cell", view=self.view, cell=column.sql
+                ):
                     return (
                         f"{quoted or bare!r} is not a column of numbers, because "
-                        f"{self.locate(place)} holds {cell[:40]!r}. Mend that, or read such cells "
-                        f"as gaps: try_cast({column.sql} as double)."
+                        f"{self.locate(row_index)} holds {cell[:40]!r}. Mend that, or read such "
+                        f"cells as gaps: try_cast({column.sql} as double)."
                     )
         return None
 

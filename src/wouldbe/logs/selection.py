@@ -75,7 +75,7 @@ def drop_repeats(log: Relation, config: Config) -> list[Finding]:
         one, other = log.database.run(
             "values_at",
             view=log.view,
-            places=pair,
+            row_indices=pair,
             values=[log.bind(c, "").label for c in compared],
         )
         column = next(

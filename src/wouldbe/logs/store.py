@@ -24,11 +24,11 @@ from filelock import FileLock
 from wouldbe.config import Config
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs.database import Database, identifier
-from wouldbe.logs.files import File
 from wouldbe.logs.log import Log
 from wouldbe.logs.opening import log_source
 from wouldbe.logs.parts import LOGS, Inputs, Part, side_sources
-from wouldbe.logs.reader import Reader
+from wouldbe.logs.readers.files import File
+from wouldbe.logs.readers.reader import Reader
 from wouldbe.logs.relation import Relation
 
 FORMAT = 1

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wouldbe.arrays import Floats
 from wouldbe.errors import ConfigError
 from wouldbe.logs.relation import Expression, Relation
+from wouldbe.util.arrays import Floats
 
 ACTION = "{action}"
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wouldbe.arrays import Floats, Ints, row_dot
 from wouldbe.models.encoding import Inputs
 from wouldbe.models.learners import Examples, Layer, UserLayer
+from wouldbe.util.arrays import Floats, Ints, row_dot
 
-MOST_ALONE, MOST_PRODUCTS = 200, 200  # terms of each sort
+MAX_ALONE, MAX_PRODUCTS = 200, 200  # terms of each sort
 PENALTIES = np.geomspace(0.03, 3e5, 15)
 BUMPS = 9
 
@@ -35,13 +35,13 @@ class Bilinear(Layer):
         if not len(target):
             return self
         terms = np.zeros(self.effects.shape, bool)
-        terms[:MOST_ALONE, 0] = terms[0, :MOST_ALONE] = True
+        terms[:MAX_ALONE, 0] = terms[0, :MAX_ALONE] = True
         self._solve(z, f, terms, target, weight)
         if self.straight > 1:
             left = z[:, : self.straight] * (weight * (target - self.at(inputs, action)))[:, None]
             evidence = (left.T @ f) ** 2 / ((left**2).T @ f**2 + 1e-300)
             evidence[0] = evidence[:, 0] = 0
-            best = np.argsort(-evidence, axis=None, kind="stable")[:MOST_PRODUCTS]
+            best = np.argsort(-evidence, axis=None, kind="stable")[:MAX_PRODUCTS]
             terms[np.unravel_index(best, evidence.shape)] = True
             self._solve(z, f, terms, target, weight)
         return self

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Floats, Ints
 from wouldbe.errors import ConfigError
 from wouldbe.models.bilinear import ActionFeatures, DescribedUserLayer
 from wouldbe.models.encoding import Encoder
 from wouldbe.models.learners import Layer, UserLayer
+from wouldbe.util.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from wouldbe.logs import Log

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Floats, rows_of
+from wouldbe.util.arrays import Floats, rows_of
 
-MOST_LEVELS = 24  # of one text feature; rarer ones are pooled in the linear models
-MOST_BENT = 32  # numeric features that get a piecewise-linear shape
+MAX_LEVELS = 24  # of one text feature; rarer ones are pooled in the linear models
+MAX_BENT = 32  # numeric features that get a piecewise-linear shape
 KNOTS = (1 / 3, 2 / 3)
 
 
@@ -64,7 +64,7 @@ class _Text:
         labels = column.astype("category").cat
         ranks = np.append(self.levels.get_indexer(labels.categories.map(str)), -1)
         rank = ranks[labels.codes.to_numpy()]
-        indicators = [rank == level for level in range(min(len(self.levels), MOST_LEVELS))]
+        indicators = [rank == level for level in range(min(len(self.levels), MAX_LEVELS))]
         return np.where(rank < 0, np.nan, rank), indicators, []
 
 
@@ -83,7 +83,7 @@ class Encoder:
         rows, encoded = len(features), self._encode(features)
         plain = [column for _, columns, _ in encoded for column in columns]
         hinges = [column for _, _, columns in encoded for column in columns]
-        linear = np.array([np.ones(rows), *plain, *hinges[: MOST_BENT * len(KNOTS)]]).T
+        linear = np.array([np.ones(rows), *plain, *hinges[: MAX_BENT * len(KNOTS)]]).T
         return Inputs(linear, np.array([raw for raw, _, _ in encoded]).reshape(-1, rows).T)
 
     def _encode(self, features: pd.DataFrame) -> list[tuple[Floats, list[Any], list[Floats]]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats, Ints
+from wouldbe.util.arrays import Bools, Floats, Ints
 
 MapFolds = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 STUDY_ROWS, STUDY_CELLS = 20_000, 600_000
@@ -17,10 +17,12 @@ def study_rows(actions: int) -> int:
 
 
 # The training sample is the rows with the smallest draws, so the splits use later digits.
-def fold_of(draw: Floats, folds: int) -> Ints:
-    return (draw * 2**30).astype(np.int64) % folds
+def fold_of(split_hash: Floats, folds: int) -> Ints:
+    return (split_hash * 2**30).astype(np.int64) % folds
 
 
-def in_design_split(draw: Floats, last_training_draw: float) -> Bools:
+def in_design_split(split_hash: Floats, last_training_hash: float) -> Bools:
     """Half of the training sample: a `learn` policy is fitted on it, and never judged on it."""
-    return np.asarray((draw <= last_training_draw) & ((draw * 2**24).astype(np.int64) % 2 == 0))
+    return np.asarray(
+        (split_hash <= last_training_hash) & ((split_hash * 2**24).astype(np.int64) % 2 == 0)
+    )

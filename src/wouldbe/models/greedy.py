@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wouldbe.arrays import Bools, Floats, Ints
 from wouldbe.models.encoding import Encoder, Inputs
 from wouldbe.models.learners import Layer
 from wouldbe.models.reward import predict_stack
+from wouldbe.util.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from wouldbe.arrays import Floats, Ints, row_dot, rows_of
 from wouldbe.models.encoding import Inputs
+from wouldbe.util.arrays import Floats, Ints, row_dot, rows_of
 
 
 class Examples(NamedTuple):
@@ -83,13 +83,13 @@ class Ridge(Layer):
 
     straight: int  # columns before the hinges
     name = "ridge"
-    MOST_CELLS = 4_000_000
+    MAX_CELLS = 4_000_000
     OWN_PENALTIES, SHARED_PENALTIES = (3.0, 15.0, 100.0, 1e3, 1e5), (1.0, 30.0, 1e3)
 
     def fit(self, examples: Examples) -> Self:
         inputs, action, target, weight = examples
         width = inputs.linear.shape[1]
-        own = int(np.clip(self.MOST_CELLS // (self.actions * width), 1, width))
+        own = int(np.clip(self.MAX_CELLS // (self.actions * width), 1, width))
         order = np.argsort(action.astype(np.min_scalar_type(self.actions)), kind="stable")
         data = rows_of(np.vstack([inputs.linear.T, target]).T, order)
         data *= np.sqrt(weight[order])[:, None]
@@ -143,17 +143,17 @@ class Interactions(Ridge):
     """A ridge on those products of two features that stand out, overall or under some action."""
 
     name = "interactions"
-    MOST_SCREENED, MOST_KEPT, MOST_ACTIONS = 48, 24, 12
+    MAX_SCREENED, MAX_KEPT, MAX_ACTIONS = 48, 24, 12
 
     def fit(self, examples: Examples) -> Self:
         inputs, action, target, weight = examples
-        columns = inputs.linear[:, 1 : min(self.straight, self.MOST_SCREENED)]
+        columns = inputs.linear[:, 1 : min(self.straight, self.MAX_SCREENED)]
         groups = [
-            action == a for a in range(self.actions if self.actions <= self.MOST_ACTIONS else 0)
+            action == a for a in range(self.actions if self.actions <= self.MAX_ACTIONS else 0)
         ]
         signal = weight * target
         evidence = np.triu(np.max([_z2(columns[g], signal[g]) for g in (slice(None), *groups)], 0))
-        best = np.argsort(-evidence, axis=None, kind="stable")[: self.MOST_KEPT]
+        best = np.argsort(-evidence, axis=None, kind="stable")[: self.MAX_KEPT]
         by_chance = 2 * np.log(evidence.size * (1 + len(groups)))
         self.pairs = np.unravel_index(best[evidence.flat[best] > by_chance], evidence.shape)
         return super().fit(examples._replace(inputs=self._products(inputs)))

@@ -12,22 +12,22 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from wouldbe.arrays import Bools, Floats, Ints, at_action, rows_of
 from wouldbe.models.encoding import Encoder
 from wouldbe.models.folds import MapFolds
 from wouldbe.models.learners import Examples
-from wouldbe.models.reward import LEAST_FOR_RIDGE, LEAST_FOR_TREES, MOST_ACTIONS_FOR_TREES
+from wouldbe.models.reward import MAX_ACTIONS_FOR_TREES, MIN_FOR_RIDGE, MIN_FOR_TREES
+from wouldbe.util.arrays import Bools, Floats, Ints, at_action, rows_of
 
-MOST_ACTIONS_FOR_LOGISTIC = 200
+MAX_ACTIONS_FOR_LOGISTIC = 200
 
 
 def default_classifiers(
     encoder: Encoder, actions: int, rows: int, seed: int, thorough: bool
 ) -> dict[str, Any]:
     classifiers = {"action shares": DummyClassifier()}
-    if encoder.straight > 1 and rows >= LEAST_FOR_RIDGE and actions <= MOST_ACTIONS_FOR_LOGISTIC:
+    if encoder.straight > 1 and rows >= MIN_FOR_RIDGE and actions <= MAX_ACTIONS_FOR_LOGISTIC:
         classifiers["logistic"] = LogisticRegression(C=0.1, tol=1e-4 if thorough else 1e-3)
-        if thorough and rows >= LEAST_FOR_TREES and actions <= MOST_ACTIONS_FOR_TREES:
+        if thorough and rows >= MIN_FOR_TREES and actions <= MAX_ACTIONS_FOR_TREES:
             classifiers["trees"] = HistGradientBoostingClassifier(
                 max_iter=40,
                 max_leaf_nodes=8,

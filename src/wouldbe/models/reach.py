@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wouldbe.arrays import Floats, row_dot
+from wouldbe.util.arrays import Floats, row_dot
 
 SLACK = 10  # mean spacings: a uniform logger's extreme draw is further in once in 22,000 logs
 DOUBT = 3  # standard errors of the fitted centre

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wouldbe.arrays import Floats, Ints
 from wouldbe.models.encoding import Encoder, Inputs
 from wouldbe.models.folds import MapFolds
 from wouldbe.models.learners import (
@@ -22,9 +21,10 @@ from wouldbe.models.learners import (
     Trees,
     UserLayer,
 )
+from wouldbe.util.arrays import Floats, Ints
 
-LEAST_FOR_RIDGE, LEAST_FOR_TREES = 30, 1_500  # rows
-MOST_ACTIONS_FOR_TREES = 12
+MIN_FOR_RIDGE, MIN_FOR_TREES = 30, 1_500  # rows
+MAX_ACTIONS_FOR_TREES = 12
 WORTHWHILE = 0.004  # the share of squared error that a layer must remove
 
 
@@ -41,11 +41,11 @@ def default_layers(
     if estimator is not None:
         return [UserLayer(actions, estimator, encoder.straight)]
     layers: list[Layer] = [ActionMeans(actions)]
-    if encoder.straight > 1 and rows >= LEAST_FOR_RIDGE:
+    if encoder.straight > 1 and rows >= MIN_FOR_RIDGE:
         layers += [Ridge(actions, encoder.straight), Interactions(actions, encoder.straight)]
-    if encoder.straight > 1 and rows >= LEAST_FOR_TREES:
+    if encoder.straight > 1 and rows >= MIN_FOR_TREES:
         layers.append(Trees(actions, encoder.is_text, seed))
-        if actions <= MOST_ACTIONS_FOR_TREES:
+        if actions <= MAX_ACTIONS_FOR_TREES:
             layers.append(ActionTrees(actions, encoder.is_text, seed))
     return layers
 

@@ -11,9 +11,9 @@ from wouldbe.report import scales
 from wouldbe.report.scales import Scale
 from wouldbe.report.text import column, heading, is_number
 from wouldbe.result import Cell, Chart, Table
-from wouldbe.wording import number, percent
+from wouldbe.util.wording import number, percent
 
-MOST_MARKERS = 40  # on one line
+MAX_MARKERS = 40  # on one line
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Series:
     @property
     def markers(self) -> list[Mark]:
         """On a crowded line, only the points that no line reaches."""
-        crowded = len(self.marks) > MOST_MARKERS
+        crowded = len(self.marks) > MAX_MARKERS
         return [mark for run in self._runs() for mark in run if len(run) == 1 or not crowded]
 
     def _runs(self) -> list[list[Mark]]:

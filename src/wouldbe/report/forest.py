@@ -7,10 +7,10 @@ from statistics import median
 from wouldbe.report.scales import Scale, linear
 from wouldbe.report.standings import Standing
 from wouldbe.result import Estimate, MetricResult, MetricSummary, Result, SegmentResult
-from wouldbe.wording import count, number, percent
+from wouldbe.util.wording import count, number, percent
 
 GUARDRAIL_TONES = {"held": "launch", "unclear": "pilot", "broken": "reject", None: "plain"}
-MOST_RIVALS = 12
+MAX_RIVALS = 12
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def rivals(result: Result, candidates: Sequence[Standing]) -> dict[str, Forest]:
     for name in (candidate.name for candidate in candidates):
         rows: list[Row] = []
         for other in (candidate.name for candidate in candidates):
-            if len(rows) == MOST_RIVALS:
+            if len(rows) == MAX_RIVALS:
                 break
             if (name, other) in differences:
                 rows.append(Row(other, differences[name, other]))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from wouldbe.report.standings import Standing
 from wouldbe.result import Cell, Chart, Result, Table
-from wouldbe.wording import number, percent
+from wouldbe.util.wording import number, percent
 
 
 def overview_tables(result: Result, candidates: Sequence[Standing]) -> list[Table]:

@@ -12,7 +12,7 @@ from wouldbe.report import charts, forest, text
 from wouldbe.report.overview import overview_tables
 from wouldbe.report.standings import Standing, baseline_name, standings, unit
 from wouldbe.result import Result
-from wouldbe.wording import count, number, percent
+from wouldbe.util.wording import count, number, percent
 
 UNBROKEN = 18  # characters that fit the narrowest column of names
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from wouldbe.wording import fixed, places_for
+from wouldbe.util.wording import fixed, places_for
 
 DAY = 86_400
 TIME_STEPS = (1, 10, 60, 600, 3600, 6 * 3600, DAY, 2 * DAY, 7 * DAY, 14 * DAY)
-MOST_TICKS = 6
+MAX_TICKS = 6
 LETTERS = 29  # that fit along the shortest axis
 HUGE = 1e120  # products of many weights go further, but an axis stops here
 
@@ -43,7 +43,7 @@ def linear(values: Sequence[float], margin: float = 0.06, from_zero: bool = Fals
     high = most + reach
     whole = most - least >= 2 and all(value == round(value) for value in values)
     labels: dict[float, str] = {}
-    for step in _round_steps(max((high - low) / MOST_TICKS, 0.99 if whole else 0)):
+    for step in _round_steps(max((high - low) / MAX_TICKS, 0.99 if whole else 0)):
         ticks = _multiples(step, low, high)
         if labels and len(ticks) < 2:
             break
@@ -61,11 +61,11 @@ def logarithmic(values: Sequence[float]) -> Scale:
     for leads in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
         ticks = [lead * 10.0**power for power in powers for lead in leads]
         ticks = [tick for tick in ticks if low <= tick <= high]
-        if len(ticks) <= MOST_TICKS:
+        if len(ticks) <= MAX_TICKS:
             break
     if len(ticks) < 2:
         return linear(values)
-    ticks = ticks[:: math.ceil(len(ticks) / MOST_TICKS)]
+    ticks = ticks[:: math.ceil(len(ticks) / MAX_TICKS)]
     return Scale(low, high, {tick: _tick_label(tick, tick / 10, tick) for tick in ticks}, log=True)
 
 

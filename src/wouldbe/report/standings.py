@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from wouldbe.result import MetricResult, PolicyResult, Result
-from wouldbe.wording import number, percent
+from wouldbe.util.wording import number, percent
 
 VERDICTS = ("launch", "pilot", "revise", "reject")
 RISKS = ("high", "elevated", "moderate", "low")

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from wouldbe.report.standings import Standing, baseline_name, standings, unit
 from wouldbe.report.text import column, interval, point, printable, relative
 from wouldbe.result import Check, Result
-from wouldbe.wording import count, percent
+from wouldbe.util.wording import count, percent
 
 WIDTH = 100
 STATUSES = {"fail": "failed", "warn": "warned", "pass": "passed", "skipped": "skipped"}

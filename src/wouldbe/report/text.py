@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from wouldbe.result import Cell, Estimate
-from wouldbe.wording import fixed, number, percent, places_for
+from wouldbe.util.wording import fixed, number, percent, places_for
 
 MISSING = "–"
 ACRONYMS = {

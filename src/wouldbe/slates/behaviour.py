@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints, at_action, row_dot
-from wouldbe.chunk import Chunk
 from wouldbe.estimators.slates import SlateScores
-from wouldbe.policies import Choice
+from wouldbe.logs.chunk import Chunk
+from wouldbe.policies.choices import Choice
+from wouldbe.policies.support import Logger
 from wouldbe.slates.layout import positions_below
-from wouldbe.support import Logger
+from wouldbe.util.arrays import Floats, Ints, at_action, row_dot
 
-LEAST_ESS = 50  # with less, weights that were not drawn would pass for a broken assumption
+MIN_ESS = 50  # with less, weights that were not drawn would pass for a broken assumption
 TINY = 1e-300
 
 
@@ -50,7 +50,7 @@ DISOWNED = {"above": (NOT_ABOVE,), "slate": (NOT_BELOW, NOT_ABOVE)}  # by `rewar
 def testable_depth(step: Ints, weight: Floats) -> int:
     """The last position down to which the weights w leave enough of a sample; −1 if none."""
     sums, squares = np.bincount(step, weight), np.bincount(step, weight**2)
-    return int(np.cumprod(sums**2 > LEAST_ESS * squares).sum()) - 1
+    return int(np.cumprod(sums**2 > MIN_ESS * squares).sum()) - 1
 
 
 def biases(
@@ -97,7 +97,9 @@ def lures(
 def tally(chunk: Chunk, terms: Floats) -> Floats:
     """The sum, and the sum of its clusters' squares."""
     assert chunk.cluster is not None
-    sums = np.bincount(chunk.cluster, terms if chunk.weight is None else terms * chunk.weight)
+    sums = np.bincount(
+        chunk.cluster, terms if chunk.sample_weight is None else terms * chunk.sample_weight
+    )
     return np.array([sums.sum(), sums @ sums])
 
 

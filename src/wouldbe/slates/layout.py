@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats, Ints
-from wouldbe.chunk import Chunk
 from wouldbe.errors import DataError
-from wouldbe.support import BEYOND_CHANCE
-from wouldbe.wording import count
+from wouldbe.logs.chunk import Chunk
+from wouldbe.policies.support import BEYOND_CHANCE
+from wouldbe.util.arrays import Bools, Floats, Ints
+from wouldbe.util.wording import count
 
 if TYPE_CHECKING:
     from wouldbe.logs import Log

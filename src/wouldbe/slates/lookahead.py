@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wouldbe.arrays import Floats, Ints, row_dot
+from wouldbe.util.arrays import Floats, Ints, row_dot
 
 FLOOR = 0.1  # added to each row's weight, so that a few heavy rows cannot steer the fit
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats
 from wouldbe.inference.steps import running_log_product, share
-from wouldbe.policies import Choice, Chooser
+from wouldbe.policies.choices import Choice, Chooser
 from wouldbe.slates.layout import any_above
+from wouldbe.util.arrays import Bools, Floats
 
 
 class Ranking(NamedTuple):

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from wouldbe.health import BEYOND_NOISE
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.base import Remarks
+from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Assumption, Estimate, Reason, Table
 from wouldbe.slates.behaviour import CLAIMS, DISOWNED, MARGINALS, NOT_BELOW, Claim, standard_errors
-from wouldbe.study import LEAST_ESS_WITHOUT_DESIGN
-from wouldbe.support import MOST_UNSUPPORTED
+from wouldbe.study import MIN_ESS_WITHOUT_DESIGN
+from wouldbe.util.wording import listing, number
 from wouldbe.validation.survey import describe_gaps
-from wouldbe.wording import listing, number
 
 if TYPE_CHECKING:
     from wouldbe.study import Study
@@ -93,7 +93,7 @@ def _of_policy(study: "Study", policy: str) -> Remarks:
         found.doubts.append(Reason(code="slate_assumption", message=message))
     gaps, decisions = study.scored.usage.gaps[policy], study.decisions
     slates = study.scored.usage.extra["positions"][0]
-    if gaps.by_action.total() / slates > MOST_UNSUPPORTED >= study.unsupported(policy):
+    if gaps.by_action.total() / slates > MAX_UNSUPPORTED >= study.unsupported(policy):
         where = describe_gaps(study.log, gaps, decisions)
         message = f"It puts items where the logger never did: {where}."
         found.gaps.append(Reason(code="unsupported", message=message))
@@ -113,7 +113,7 @@ def _estimate(study: "Study", estimator: str, policy: str, metric: str) -> Estim
         own = replace(own, no_interval=None)
     if "paths" in study.kind.registry[estimator].needs:
         total, squares = study.scored.usage.extra["whole weights"][policy]
-        if (ess := total**2 / (squares or 1)) < LEAST_ESS_WITHOUT_DESIGN:
+        if (ess := total**2 / (squares or 1)) < MIN_ESS_WITHOUT_DESIGN:
             reason = (
                 f"No interval can hold: whole slates give an effective sample of {number(ess)}."
             )

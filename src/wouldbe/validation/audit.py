@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Ints
-from wouldbe.chunk import Chunk
 from wouldbe.config import Config
 from wouldbe.inference.reducer import merge
 from wouldbe.logs import Log
+from wouldbe.logs.chunk import Chunk
+from wouldbe.util.arrays import Bools, Ints
+from wouldbe.util.wording import count, listing, number, percent
 from wouldbe.validation.causes import likely_cause, lopsided
 from wouldbe.validation.counts import EDGES, LOW_BANDS, SUSPECT, Counts, Draws, statistic
 from wouldbe.validation.judge import Finding
 from wouldbe.validation.repeats import first_rows, repeats_actions
-from wouldbe.wording import count, listing, number, percent
 
-MOST_ACTIONS = 200  # beyond it, too few rows fall to each action in a day or a feature's range
+MAX_ACTIONS = 200  # beyond it, too few rows fall to each action in a day or a feature's range
 BANDED_CELLS = 4_000_000  # of a wide logging table, the bands see this many, or four to a row
 FEW_RARE = 0.01  # of the actions; the unseen ones then add less than a harmless gap
 WHOLE_LOG = 0  # stands for the day of a test that is not split by day
@@ -85,7 +85,7 @@ class Audit:
     def add(self, chunk: Chunk) -> None:
         draws = self.draws(chunk)
         days, index = days_of(draws.rows)
-        self.largest_weight = max(self.largest_weight, draws.weight.max())
+        self.largest_weight = max(self.largest_weight, draws.sample_weight.max())
         for test in self.tests:
             read, group = (draws, index) if test.share >= 1 else self._thin(draws, index, test)
             keys = days if test.is_daily else [WHOLE_LOG]
@@ -130,7 +130,7 @@ class Audit:
         actions, has_table = len(self.log.actions), self.has_table
         fine = "No action was drawn out of step with its logged probability."
         by_action = Test("audit_actions", Draws.by_action, self.action_gap, fine, deficit=has_table)
-        yield replace(by_action, is_daily=actions <= MOST_ACTIONS)
+        yield replace(by_action, is_daily=actions <= MAX_ACTIONS)
         if has_table:
             fine = "Likely and unlikely actions were each drawn as often as logged."
             share = max(BANDED_CELLS / self.log.rows, 4) / actions
@@ -144,7 +144,7 @@ class Audit:
             yield Test("audit_exploration", tally, _missing, fine, excess=False, deficit=True)
 
     def _thin(self, draws: Draws, index: Ints, test: Test) -> tuple[Draws, Ints]:
-        kept = np.flatnonzero(draws.rows.draw < test.share)
+        kept = np.flatnonzero(draws.rows.split_hash < test.share)
         return Draws.of(draws.rows.take(kept), draws.actions, self.log.rows), index[kept]
 
     def _breach(self, test: Test) -> Breach:
@@ -180,7 +180,7 @@ class Audit:
         assert rows.logging is not None
         top = rows.logging.max(axis=1, keepdims=True)
         expected = np.sum(rows.logging * (rows.logging == top), axis=1)
-        gaps = self.sample.weight * ((self.sample.propensity >= top[:, 0] - 1e-6) - expected)
+        gaps = self.sample.sample_weight * ((self.sample.propensity >= top[:, 0] - 1e-6) - expected)
         return bool(gaps.sum() > 3 * np.sqrt(np.sum(gaps**2)))
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from wouldbe.chunk import Chunk
 from wouldbe.config import Config
 from wouldbe.kinds.base import Kind
-from wouldbe.policies import Choice, Chooser
+from wouldbe.logs.chunk import Chunk
+from wouldbe.policies.choices import Choice, Chooser
+from wouldbe.util.wording import count, listing, number
 from wouldbe.validation.counts import Draws, statistic
 from wouldbe.validation.judge import Finding
-from wouldbe.wording import count, listing, number
 
 CELLS = 2_000_000  # a policy's choices are a table of rows by actions
 BLIND_FORMS = "uniform", "logging", "always", "learn"
@@ -62,13 +62,13 @@ def echoes(kind: Kind, sample: Draws) -> Iterator[Finding]:
     config, rows = kind.config, sample.rows
     names = [name for name in config.policies if kind.form(name) not in BLIND_FORMS]
     if names and (share := CELLS / (len(rows) * sample.actions)) < 1:
-        rows = rows.take(np.flatnonzero(rows.draw <= np.quantile(rows.draw, share)))
+        rows = rows.take(np.flatnonzero(rows.split_hash <= np.quantile(rows.split_hash, share)))
         sample = Draws.of(rows, sample.actions, kind.rows)
     choose = Chooser(config, kind.actions, rows, Choice(sample.propensity))
     judged = kind.judged(rows)
     for name in names:
         counts = sample.matches(choose(name).logged, judged.get(name, np.ones(len(rows))))
-        evidence = counts.evidence(sample.weight.max()) - np.log10(len(names))
+        evidence = counts.evidence(sample.sample_weight.max()) - np.log10(len(names))
         fault = (
             f"Policy '{name}' agrees with the logged action "
             f"{number(counts.ratio)} times as often as the "

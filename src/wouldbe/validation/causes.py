@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats
+from wouldbe.util.arrays import Bools, Floats
+from wouldbe.util.wording import number
 from wouldbe.validation.counts import Draws
 from wouldbe.validation.judge import Finding
-from wouldbe.wording import number
 
 NEARLY_ALL = 0.95
-FEWEST_ROWS = 200  # for the shape of the propensities to say anything
+MIN_ROWS = 200  # for the shape of the propensities to say anything
 REMEDY = "Log the probability with which the action served was drawn, at the time of drawing"
 
 
@@ -27,7 +27,7 @@ def likely_cause(
 def lopsided(sample: Draws) -> Iterator[Finding]:
     """Favourites with no underdogs prove nothing: the logger may have had fewer actions to hand."""
     p = sample.propensity
-    if sample.rows.logging is not None or len(p) < FEWEST_ROWS:
+    if sample.rows.logging is not None or len(p) < MIN_ROWS:
         return
     is_even = np.abs(1 / p - np.round(1 / p)) < 0.05 / p**0.5
     if (p * sample.choices > 1).all() and is_even.mean() < NEARLY_ALL:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from wouldbe.arrays import Floats, Ints, at_action
-from wouldbe.chunk import Chunk
+from wouldbe.logs.chunk import Chunk
+from wouldbe.util.arrays import Floats, Ints, at_action
 
 SUSPECT, CERTAIN = 2, 20  # evidence: below the first it is chance, and above the second all one
 HARMLESS = 0.02  # a relative gap that rounding leaves, and that a large log would prove
@@ -76,14 +76,14 @@ class Draws:
 
     rows: Chunk
     propensity: Floats
-    weight: Floats
+    sample_weight: Floats
     inverse: Floats  # 1 / p, capped: an excess stays an excess, and one row cannot mask it
     actions: int
 
     @classmethod
     def of(cls, rows: Chunk, actions: int, log_rows: int) -> "Draws":
         assert rows.propensity is not None
-        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        weight = np.ones(len(rows)) if rows.sample_weight is None else rows.sample_weight
         cap = max(np.sqrt(log_rows * actions), 2 * actions)
         return cls(rows, rows.propensity, weight, np.minimum(1 / rows.propensity, cap), actions)
 
@@ -93,7 +93,7 @@ class Draws:
 
     def by_action(self, group: Ints, groups: int) -> Counts:
         """X = 1{a = k} − p_k; or, knowing only the chosen p, 1{a = k} / p − 1{k is allowed}."""
-        rows, weight = self.rows, self.weight
+        rows, weight = self.rows, self.sample_weight
         if rows.logging is not None:
             table, drawn, cross = rows.logging, weight, weight * self.propensity
         else:
@@ -109,7 +109,7 @@ class Draws:
     def by_band(self, group: Ints, groups: int) -> Counts:
         """X = 1{a = k} − p_k, over the actions k with p_k ≤ t, then those with p_k > 1 − t."""
         assert self.rows.logging is not None
-        table, weight, shape = self.rows.logging, self.weight, (groups, BANDS)
+        table, weight, shape = self.rows.logging, self.sample_weight, (groups, BANDS)
         cell = _band(table) + (group * BANDS)[:, None]
         drawn, mass = at_action(cell, self.rows.action), table * weight[:, None]
         cell, mass = cell.ravel("F"), mass.ravel("F")
@@ -120,7 +120,7 @@ class Draws:
 
     def inverses(self, group: Ints, groups: int) -> Counts:
         """X = 1 / p − K: summed over the actions, the same test as `by_action`."""
-        observed, expected = self.weight * self.inverse, self.weight * self.choices
+        observed, expected = self.sample_weight * self.inverse, self.sample_weight * self.choices
         sums = observed, expected, (observed - expected) ** 2
         return Counts(*(_cells(group, each, (groups, 1)) for each in sums))
 
@@ -132,14 +132,14 @@ class Draws:
         """
         p = self.propensity
         band = _band(p)
-        mass = self.weight * np.where(band < LOW_BANDS, 1, (1 - p) / p)
+        mass = self.sample_weight * np.where(band < LOW_BANDS, 1, (1 - p) / p)
         cell, shape = group * BANDS + band, (groups, BANDS)
         low, high = _tails(np.array([_cells(cell, mass, shape), _cells(cell, mass**2, shape)]))
         return Counts(low[0], high[0], low[1] + high[1])
 
     def matches(self, guess: Floats, counted: NDArray[Any]) -> Counts:
         """X = g / p − 1, for a policy that gives the logged action probability g."""
-        weight = self.weight * counted
+        weight = self.sample_weight * counted
         observed = weight * guess * self.inverse
         return Counts(observed.sum(), weight.sum(), ((observed - weight) ** 2).sum())
 

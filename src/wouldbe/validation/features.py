@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Bools, Floats, Ints
-from wouldbe.validation.audit import MOST_ACTIONS, Audit
+from wouldbe.util.arrays import Bools, Floats, Ints
+from wouldbe.util.wording import number, percent
+from wouldbe.validation.audit import MAX_ACTIONS, Audit
 from wouldbe.validation.counts import Counts, Draws, statistic
 from wouldbe.validation.judge import Finding
 from wouldbe.validation.repeats import scrambled
-from wouldbe.wording import number, percent
 
-MOST_LEVELS, COARSE, FINE = 16, 3, 32  # groups of one feature
+MAX_LEVELS, COARSE, FINE = 16, 3, 32  # groups of one feature
 GIVES_AWAY = 1.5  # times as many right guesses as the propensities allow
 DROP_IT = "If it was recorded after the decision, remove it from `columns.features`."
 
@@ -27,7 +27,7 @@ class Groups(NamedTuple):
 def groups_of(column: pd.Series, ranges: int) -> Groups:
     """So many ranges of equal size, or else its commonest values. Gaps come last."""
     known = _sorted_numbers(column)
-    if np.count_nonzero(np.diff(known)) >= MOST_LEVELS:
+    if np.count_nonzero(np.diff(known)) >= MAX_LEVELS:
         edges = np.unique(known[np.arange(1, ranges) * len(known) // ranges])
         numbers, tops = column.to_numpy(), [number(edge) for edge in edges]
         index = np.asarray(np.sum(numbers > edges[:, None], axis=0, dtype=np.int8), np.intp)
@@ -36,8 +36,8 @@ def groups_of(column: pd.Series, ranges: int) -> Groups:
     else:
         codes, values = pd.factorize(column)
         commonest = np.argsort(-np.bincount(codes + 1)[1:], kind="stable")
-        index = np.append(np.minimum(np.argsort(commonest), MOST_LEVELS), 0)[codes]
-        shown = [values[code] for code in commonest[:MOST_LEVELS]]
+        index = np.append(np.minimum(np.argsort(commonest), MAX_LEVELS), 0)[codes]
+        shown = [values[code] for code in commonest[:MAX_LEVELS]]
         names = [f"'{each}'" if isinstance(each, str) else f"{each:g}" for each in shown]
         names.append("a rarer value")
     index[column.isna().to_numpy()] = len(names)
@@ -47,17 +47,18 @@ def groups_of(column: pd.Series, ranges: int) -> Groups:
 def giveaways(audit: Audit) -> Iterator[Finding]:
     """Guesses the action from each feature alone, learning on half the rows to guess the rest."""
     sample, features = audit.sample, audit.sample.rows.features
-    learns = scrambled(sample.rows.place) >> 63 == 0
+    learns = scrambled(sample.rows.row_index) >> 63 == 0
     for name, column in features.items():
         right = _guess(column, sample, learns) == sample.rows.action
         counts = sample.matches(right * 1.0, ~learns)
-        evidence = counts.evidence(sample.weight.max()) - np.log10(features.shape[1])
+        evidence = counts.evidence(sample.sample_weight.max()) - np.log10(features.shape[1])
         fault = fine = "No feature gives away the action."
         ratio = counts.ratio
         if strength := statistic(float(evidence)) * (ratio > GIVES_AWAY):
+            share = np.average(right[~learns], weights=sample.sample_weight[~learns])
             fault = (
                 f"The feature '{name}' gives away the action: it alone guesses "
-                f"{percent(np.average(right[~learns], weights=sample.weight[~learns]))} of them, "
+                f"{percent(share)} of them, "
                 f"{number(ratio)} times what the logged propensities "
                 f"allow. {DROP_IT} If the logger acted on it, the propensities are wrong. "
                 f"{audit.cause}"
@@ -68,10 +69,10 @@ def giveaways(audit: Audit) -> Iterator[Finding]:
 def imbalances(audit: Audit) -> Iterator[tuple[str, float, str]]:
     """For each feature, the evidence of the worst gap in any of its ranges, and that in words."""
     sample, features = audit.sample, audit.sample.rows.features
-    for name, column in features.items() if sample.actions <= MOST_ACTIONS else ():
+    for name, column in features.items() if sample.actions <= MAX_ACTIONS else ():
         index, names = groups_of(column, COARSE)
         counts: Counts = sample.by_action(index, len(names))
-        evidence = counts.evidence(sample.weight.max(), deficit=audit.has_table)
+        evidence = counts.evidence(sample.sample_weight.max(), deficit=audit.has_table)
         group, action = np.unravel_index(evidence.argmax(), evidence.shape)
         strongest = evidence.max() - np.log10(features.shape[1])
         gap = audit.action_gap(int(action), counts[group, action]) if statistic(strongest) else ""

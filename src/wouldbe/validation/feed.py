@@ -14,7 +14,7 @@ from wouldbe.validation.judge import Finding
 
 CHANCE = 1e-6  # of so few events, below which a shortfall is taken as real
 NEARLY_ALL = 0.98
-MOST_SHOWN = 5
+MAX_SHOWN = 5
 REMEDY = "Missing events count as the default, which biases every estimate. Check the reward feed."
 
 
@@ -28,7 +28,7 @@ def feed_findings(cells: pd.DataFrame, config: Config, settings: Rewards) -> lis
     rate = cells["rewarded"].sum() / max(cells["decisions"].sum(), 1)
     if not rate:
         shortfalls = [(1.0, "No decision has a reward event.")]
-    worst = sorted(shortfalls, key=lambda pair: -pair[0])[:MOST_SHOWN]
+    worst = sorted(shortfalls, key=lambda pair: -pair[0])[:MAX_SHOWN]
     fine = f"{rate:.1%} of decisions have a reward event, and no day or action stands out."
     findings = [Finding("reward_feed", lost, f"{said} {REMEDY}") for lost, said in worst]
     return [*findings, Finding("reward_feed", 0, "", fine)]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from wouldbe.chunk import Chunk
 from wouldbe.config import Config
+from wouldbe.logs.chunk import Chunk
+from wouldbe.util.wording import percent
 from wouldbe.validation.audit import Audit
 from wouldbe.validation.counts import statistic
 from wouldbe.validation.features import DROP_IT, giveaways, imbalances
 from wouldbe.validation.judge import Finding
 from wouldbe.validation.outcomes import Likeness, likenesses
-from wouldbe.wording import percent
 
 MOSTLY = 0.8  # of an outcome's variance
 

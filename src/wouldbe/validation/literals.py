@@ -9,10 +9,10 @@ from wouldbe.logs.labels import fold
 from wouldbe.logs.mapping import Mapping
 from wouldbe.logs.parts import column_key
 from wouldbe.logs.relation import Relation
+from wouldbe.util.wording import listing
 from wouldbe.validation.judge import Finding
-from wouldbe.wording import listing
 
-MOST_LABELS = 10_000  # a column with more holds ids or free text
+MAX_LABELS = 10_000  # a column with more holds ids or free text
 EQUALITIES = "COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN"
 ABSENT, ALSO_RESPELT, ONLY_RESPELT = 1, 2, 3  # as the suite grades them
 
@@ -59,10 +59,8 @@ def _labels(relation: Relation, name: str) -> list[str]:
     column = relation.column(name)
     if column is None or column.type != "VARCHAR":
         return []
-    rows = relation.database.run("tally", view=relation.view, label=column.sql, limit=MOST_LABELS)
-    return (
-        sorted(label for label, _ in rows if label is not None) if len(rows) < MOST_LABELS else []
-    )
+    rows = relation.database.run("tally", view=relation.view, label=column.sql, limit=MAX_LABELS)
+    return sorted(label for label, _ in rows if label is not None) if len(rows) < MAX_LABELS else []
 
 
 def _columns_read(relation: Relation, text: str) -> dict[str, set[str]]:

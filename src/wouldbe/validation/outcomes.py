@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from wouldbe.arrays import Floats, Ints
-from wouldbe.chunk import Chunk
 from wouldbe.config import Config
-from wouldbe.support import CERTAIN
+from wouldbe.logs.chunk import Chunk
+from wouldbe.policies.support import CERTAIN
+from wouldbe.util.arrays import Floats, Ints
 from wouldbe.validation.repeats import first_rows, scrambled
 
-FEWEST_ROWS, FEWEST_EVENTS = 100, 20
+MIN_ROWS, MIN_EVENTS = 100, 20
 COPY = 0.99  # of the variance of the outcome's ranks
 BEYOND_CHANCE = 1e-3
 
@@ -35,7 +35,7 @@ def likenesses(config: Config, sample: Chunk) -> Iterator[Likeness]:
     rows = first_rows(sample)
     if sample.propensity is not None and config.kind == "bandit":
         rows = rows[sample.propensity[rows] < CERTAIN]  # elsewhere the features fix the action too
-    rows = rows[np.argsort(scrambled(sample.place[rows]))]
+    rows = rows[np.argsort(scrambled(sample.row_index[rows]))]
     ranks = {
         name: pd.Series(sample.outcomes[name][rows]).rank().to_numpy()
         for name, metric in config.metrics.items()
@@ -54,7 +54,7 @@ def likenesses(config: Config, sample: Chunk) -> Iterator[Likeness]:
 
 
 def _varies(ranks: Floats) -> bool:
-    return len(ranks) >= FEWEST_ROWS and np.sum(ranks != np.median(ranks)) >= FEWEST_EVENTS
+    return len(ranks) >= MIN_ROWS and np.sum(ranks != np.median(ranks)) >= MIN_EVENTS
 
 
 def _bar(ranks: Floats) -> float:

@@ -40,9 +40,9 @@ def unit_findings(mapping: Mapping) -> Iterator[Finding]:
         "weight": "have more than one row weight",
     }
     values = {"view": mapping.view, "weighted": "weight" in mapping, "examples": EXAMPLES}
-    for fault, count, places, units in mapping.log.database.run("broken_units", **values):
+    for fault, count, row_indices, units in mapping.log.database.run("broken_units", **values):
         some = ", ".join(
-            f"{u} ({mapping.log.locate(p)})" for u, p in zip(units, places, strict=True)
+            f"{u} ({mapping.log.locate(p)})" for u, p in zip(units, row_indices, strict=True)
         )
         message = (
             f"{count:,} {noun}(s) of {mapping.origins['unit'].text!r} {faults[fault]}: {some}"
@@ -52,15 +52,15 @@ def unit_findings(mapping: Mapping) -> Iterator[Finding]:
         yield Finding("sequences", count, message)
 
 
-def _describe(mapping: Mapping, rule: Rule, count: int, places: list[int]) -> str:
+def _describe(mapping: Mapping, rule: Rule, count: int, row_indices: list[int]) -> str:
     log, origin = mapping.log, mapping.origins.get(rule.shown or "")
-    examples = [log.locate(place) for place in places]
+    examples = [log.locate(row_index) for row_index in row_indices]
     if origin and origin.relation is log:
-        found = log.values_at(places, origin.value.label)
+        found = log.values_at(row_indices, origin.value.label)
         examples = [f"{at} ({_quote(value)})" for at, value in zip(examples, found, strict=True)]
     whose = f"Policy {rule.policy!r}: " if rule.policy else ""
     rows = "1 row" if count == 1 else f"{count:,} rows"
-    more = " and others" if count > len(places) else ""
+    more = " and others" if count > len(row_indices) else ""
     return f"{whose}{rule.fault} on {rows}: {', '.join(examples)}{more}. {rule.remedy}"
 
 

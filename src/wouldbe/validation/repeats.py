@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Ints
-from wouldbe.chunk import Chunk
+from wouldbe.logs.chunk import Chunk
+from wouldbe.util.arrays import Bools, Ints
 
 BEYOND_CHANCE = 2  # standard errors; a false alarm costs the audit only some rows
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -32,14 +32,14 @@ def first_rows(chunk: Chunk) -> Ints:
     return order[is_first]
 
 
-def scrambled(place: Ints) -> Ints:
+def scrambled(row_index: Ints) -> Ints:
     """An order of rows that owes nothing to how the log was sorted."""
-    mixed = place.astype(np.uint64) * GOLDEN
+    mixed = row_index.astype(np.uint64) * GOLDEN
     return np.asarray((mixed ^ (mixed >> np.uint64(29))) * GOLDEN)
 
 
 def _in_turn(chunk: Chunk) -> tuple[Ints, Bools]:
     assert chunk.cluster is not None
     times = [] if chunk.time is None else [chunk.time]
-    order = np.lexsort([scrambled(chunk.place), *times, chunk.cluster])
+    order = np.lexsort([scrambled(chunk.row_index), *times, chunk.cluster])
     return order, np.diff(chunk.cluster, prepend=-1) != 0

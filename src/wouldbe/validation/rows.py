@@ -10,7 +10,7 @@ from wouldbe.logs.database import literal
 from wouldbe.logs.mapping import Mapping
 from wouldbe.logs.parts import LOGGING_FILE, policy_file
 from wouldbe.logs.tables import WideTable
-from wouldbe.wording import listing
+from wouldbe.util.wording import listing
 
 ROUNDING = 1e-6
 SUM_TOLERANCE = 0.002  # four probabilities, each rounded to three places

@@ -16,14 +16,14 @@ from wouldbe.validation.judge import (
     status,
 )
 
-MOST_CELLS = 20_000_000  # Great Expectations needs the rows in memory
+MAX_CELLS = 20_000_000  # Great Expectations needs the rows in memory
 
 
 def own_checks(mapping: Mapping, rows: int) -> Iterator[Check]:
     config, log = mapping.config, mapping.log
     if not config.suites:
         return
-    share = min(1.0, MOST_CELLS / (rows * len(log.types)))
+    share = min(1.0, MAX_CELLS / (rows * len(log.types)))
     values = {"view": log.view, "columns": list(log.types), "coded": mapping.view, "share": share}
     frame = (
         log.database.table("own_rows", **values).to_pandas().set_index("__place").rename_axis(None)
@@ -67,6 +67,6 @@ def _evidence(result: Any, mapping: Mapping) -> str:
     found = result.result
     if "unexpected_count" not in found:
         return f"found {str(found.get('observed_value'))[:200]}"
-    places = found.get("partial_unexpected_index_list") or []
-    some = ", ".join(mapping.log.locate(place) for place in places[:5])
+    row_indices = found.get("partial_unexpected_index_list") or []
+    some = ", ".join(mapping.log.locate(row_index) for row_index in row_indices[:5])
     return f"{found['unexpected_count']:,} rows break it" + (f", such as {some}" if some else "")

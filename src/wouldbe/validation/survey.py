@@ -6,22 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from wouldbe.arrays import Floats
-from wouldbe.chunk import Chunk
 from wouldbe.errors import DataError
 from wouldbe.inference.reducer import merge
 from wouldbe.kinds import kind_for
 from wouldbe.kinds.base import Kind, Usage
 from wouldbe.logs import Log
-from wouldbe.policies import BadOutput
-from wouldbe.progress import with_progress
+from wouldbe.logs.chunk import Chunk
+from wouldbe.policies.choices import BadOutput
+from wouldbe.policies.support import Gaps, Support, find_absences
 from wouldbe.result import Check
-from wouldbe.support import Gaps, Support, find_absences
+from wouldbe.util.arrays import Floats
+from wouldbe.util.progress import with_progress
+from wouldbe.util.wording import count, listing, percent
 from wouldbe.validation.audit import Audit, days_of, why_no_audit
 from wouldbe.validation.candidates import cutoffs, echoes, hindsight, later_rows
 from wouldbe.validation.judge import Finding, judge
 from wouldbe.validation.leaks import feature_findings
-from wouldbe.wording import count, listing, percent
 
 SAMPLE_ROWS, SAMPLE_CELLS = 30_000, 2_000_000  # for the checks of features and candidates
 PLENTY = 30  # rows of an action; logs with that many of each share one cached judgement
@@ -47,7 +47,7 @@ class _Survey:
     later_rows: dict[str, int] = field(default_factory=dict)  # than each policy's training
 
     def add(self, chunk: Chunk, usage: Usage | BadOutput) -> None:
-        self.population += len(chunk) if chunk.weight is None else chunk.weight.sum()
+        self.population += len(chunk) if chunk.sample_weight is None else chunk.sample_weight.sum()
         for name, values in chunk.outcomes.items():
             low, high = self.ranges.get(name, (np.inf, -np.inf))
             self.ranges[name] = min(low, values.min()), max(high, values.max())
@@ -55,8 +55,10 @@ class _Survey:
             self._add_actions(chunk, actions)
         self.later_rows = merge(self.later_rows, later_rows(self.kind, chunk))
         if isinstance(usage, BadOutput):
-            self.bad_outputs.setdefault((usage.policy, usage.problem), usage.places[:5].tolist())
-            self.bad_rows[usage.policy, usage.problem] += len(usage.places)
+            self.bad_outputs.setdefault(
+                (usage.policy, usage.problem), usage.row_indices[:5].tolist()
+            )
+            self.bad_rows[usage.policy, usage.problem] += len(usage.row_indices)
         else:
             self.usage += usage
 
@@ -98,7 +100,9 @@ def describe_gaps(log: Log, gaps: Gaps, population: float) -> str:
     """Such as "'call' (12% of its decisions), on 650 rows such as …"."""
     shares = gaps.by_action.most_common()
     actions = listing(f"'{label}' ({percent(mass / population)})" for label, mass in shares)
-    return f"{actions}, on {count(gaps.rows, 'row')} such as {listing(log.locate(gaps.places))}"
+    return (
+        f"{actions}, on {count(gaps.rows, 'row')} such as {listing(log.locate(gaps.row_indices))}"
+    )
 
 
 def _survey(log: Log, support: Support, audit: Audit | None = None) -> _Survey:
@@ -151,11 +155,11 @@ def _findings(log: Log, survey: _Survey) -> list[Finding]:
             "policy_outputs",
             survey.bad_rows[policy, problem],
             f"The code of policy '{policy}' {problem} on "
-            f"{count(survey.bad_rows[policy, problem], 'row')}: {listing(log.locate(places))}. "
+            f"{count(survey.bad_rows[policy, problem], 'row')}: {listing(log.locate(rows))}. "
             "Return one action a row, or probabilities that sum to 1.",
             policy=policy,
         )
-        for (policy, problem), places in survey.bad_outputs.items()
+        for (policy, problem), rows in survey.bad_outputs.items()
     ]
     for check, by_policy, fault, fine in (
         ("support", survey.usage.gaps, "the logger could not", "The logger could take"),

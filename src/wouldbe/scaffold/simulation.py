@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from wouldbe.arrays import at_action
+from wouldbe.util.arrays import at_action
 
 ACTIONS = ["none", "email", "discount", "call"]
 NOISE = 7.0

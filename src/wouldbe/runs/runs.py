@@ -17,9 +17,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from wouldbe.errors import ConfigError
-from wouldbe.operations.home import write_whole
-from wouldbe.operations.records import FORMAT, Record, Status, Summary
 from wouldbe.result import Result
+from wouldbe.runs.home import write_whole
+from wouldbe.runs.records import FORMAT, Record, Status, Summary
 
 
 class Run:

@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Bools, Floats, Ints, at_action
-from wouldbe.chunk import Chunk
 from wouldbe.config import Config, Policy
 from wouldbe.errors import ConfigError
-from wouldbe.usercode import load_object
-from wouldbe.wording import listing
+from wouldbe.logs.chunk import Chunk
+from wouldbe.util.arrays import Bools, Floats, Ints, at_action
+from wouldbe.util.user_code import load_object
+from wouldbe.util.wording import listing
 
 SUM_TOLERANCE = 1e-3
 
@@ -36,9 +36,9 @@ class Choice:
 class BadOutput(Exception):
     """A policy's code returned something that is not a choice, at these places in the log."""
 
-    def __init__(self, policy: str, problem: str, places: Ints) -> None:
-        super().__init__(policy, problem, places)
-        self.policy, self.problem, self.places = policy, problem, places
+    def __init__(self, policy: str, problem: str, row_indices: Ints) -> None:
+        super().__init__(policy, problem, row_indices)
+        self.policy, self.problem, self.row_indices = policy, problem, row_indices
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Chooser:
 
     def _require(self, name: str, sound: Bools, problem: str) -> None:
         if not sound.all():
-            raise BadOutput(name, problem, self.chunk.place[~sound])
+            raise BadOutput(name, problem, self.chunk.row_index[~sound])
 
     def _label(self, value: Any) -> str:
         """As the log spells it: 1.0 is "1", and True is "true"."""
@@ -183,6 +183,6 @@ def _wrong_length(key: str, output: Any, rows: int) -> NoReturn:
 
 @lru_cache(maxsize=32)
 def _model(uri: str) -> Callable[[pd.DataFrame], Any]:
-    from wouldbe.operations.registry import load_model  # only this form needs MLflow
+    from wouldbe.tracking.registry import load_model  # only this form needs MLflow
 
     return load_model(uri)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from wouldbe.operations.history import verdict_changes
-from wouldbe.operations.records import Record
+from wouldbe.runs.history import verdict_changes
+from wouldbe.runs.records import Record
 
 _ENDINGS = {"refused": "refused the logs", "failed": "failed", "killed": "was killed"}
 

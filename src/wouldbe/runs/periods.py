@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from wouldbe.operations.records import Record, Standing, Summary
+from wouldbe.runs.records import Record, Standing, Summary
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from wouldbe.config import Config
 from wouldbe.config.sources import redact
-from wouldbe.operations.databases import creating_database, sqlite_url
-from wouldbe.operations.records import Record
+from wouldbe.runs.databases import creating_database, sqlite_url
+from wouldbe.runs.records import Record
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -7,9 +7,9 @@ from filelock import FileLock
 
 from wouldbe.config import LOGGER, Config, Policy
 from wouldbe.errors import ConfigError
-from wouldbe.operations.names import digest
-from wouldbe.operations.records import Record
-from wouldbe.operations.runs import Run, read_records
+from wouldbe.runs.records import Record
+from wouldbe.runs.runs import Run, read_records
+from wouldbe.util.names import digest
 
 THE_LOGGER = Policy(logging=True)
 

@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 
 from wouldbe.config import Config
 from wouldbe.errors import ConfigError
-from wouldbe.operations.store import describe, is_store_chosen
+from wouldbe.tracking.store import describe, is_store_chosen
 
 if TYPE_CHECKING:
     import pandas as pd

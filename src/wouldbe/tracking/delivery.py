@@ -9,17 +9,17 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from wouldbe.operations import entries
-from wouldbe.operations.history import nights_up_to
-from wouldbe.operations.records import Record
-from wouldbe.operations.runs import Run, read_records, unfinished_runs
-from wouldbe.operations.store import artifact_root, connect, describe
-from wouldbe.progress import logger
 from wouldbe.result import Result
+from wouldbe.runs.history import nights_up_to
+from wouldbe.runs.records import Record
+from wouldbe.runs.runs import Run, read_records, unfinished_runs
+from wouldbe.tracking import entries
+from wouldbe.tracking.store import artifact_root, connect, describe
+from wouldbe.util.progress import logger
 
 STATUS = {"evaluated": "FINISHED", "refused": "FAILED", "failed": "FAILED", "killed": "KILLED"}
 DIGEST_LENGTH = 36  # the most that MLflow stores
-MOST_FAILURES = 2
+MAX_FAILURES = 2
 
 
 def deliver(run: Run) -> bool:
@@ -38,7 +38,7 @@ def deliver_unfinished(home: Path) -> list[Run]:
     """Oldest first. Stops trying after a few failures, since each may take a timeout."""
     runs, failures = [], 0
     for run in unfinished_runs(home):
-        if failures < MOST_FAILURES and not deliver(run):
+        if failures < MAX_FAILURES and not deliver(run):
             failures += 1
         runs.append(run)
     return runs

@@ -9,10 +9,10 @@ import pandas as pd
 import yaml
 from pydantic import ValidationError
 
-from wouldbe.config.guesses import Guesses, guess, words
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs import preview
-from wouldbe.logs.cells import DECIMAL_MARK
+from wouldbe.logs.readers.cells import DECIMAL_MARK
+from wouldbe.scaffold.guesses import Guesses, guess, words
 
 SAMPLE_ROWS = 20_000
 WIDTH = 100

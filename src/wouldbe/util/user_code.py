@@ -12,14 +12,14 @@ from wouldbe.errors import ConfigError
 
 
 def load_object(reference: str, folder: Path, key: str) -> Any:
-    place, _, name = reference.rpartition(":")
-    if not place or not name:
+    row_index, _, name = reference.rpartition(":")
+    if not row_index or not name:
         raise ConfigError(f"{key}: write 'file.py:name' or 'module:name', not {reference!r}")
     try:
-        if place.endswith(".py"):
-            path = (folder / place).resolve()
+        if row_index.endswith(".py"):
+            path = (folder / row_index).resolve()
             return getattr(_run_file(path, path.read_bytes()), name)
-        return getattr(importlib.import_module(place), name)
+        return getattr(importlib.import_module(row_index), name)
     except Exception as error:
         problem = f"{type(error).__name__}: {error}"
         raise ConfigError(f"{key}: cannot load {reference!r}: {problem}") from error

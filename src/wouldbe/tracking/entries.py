@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from wouldbe.operations.names import safe_name
-from wouldbe.operations.records import Record
 from wouldbe.result import Estimate, MetricResult, Result
+from wouldbe.runs.records import Record
+from wouldbe.util.names import safe_name
 
 LONGEST_VALUE = 6000  # MLflow's limit for a parameter
 NOTE_WIDTH = 64  # a longer line pushes the rest of MLflow's page out of sight

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from wouldbe.arrays import Floats
 from wouldbe.logs.parts import column_key
+from wouldbe.util.arrays import Floats
 
 # Names are matched as lower_snake_case. In each tuple the likeliest comes first.
 CHOSEN = "((logged|chosen|selected|assigned|served|shown)_)?"
@@ -56,7 +56,7 @@ FAMILIES = {
     "eligible": "can|eligible|allowed|available",
 }
 DSJSON = {"id", "action", "propensity", "reward", "weight"}
-MOST_LEVELS = 200
+MAX_LEVELS = 200
 
 
 class Guess(NamedTuple):
@@ -260,7 +260,7 @@ def _against_values(sample: Sample, found: Guesses, name: str) -> str | None:
         return "empty"
     if numbers.isna().all() and _holds_times(sample, name):
         return "a time"
-    if numbers.isna().all() and levels > min(MOST_LEVELS, max(len(values) / 2, 20)):
+    if numbers.isna().all() and levels > min(MAX_LEVELS, max(len(values) / 2, 20)):
         return "free text, or an id"
     if action := found.columns.get("action"):
         groups = values.groupby(sample.labels(action.value)).nunique(dropna=False)

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from wouldbe.operations.periods import Period
 from wouldbe.result import Cell, Chart, Check, Table
+from wouldbe.runs.periods import Period
 
 NOISE_Z = 4.0  # the check runs nightly, so chance alone must seldom trip it
 VOLUME_FACTOR = 2.0

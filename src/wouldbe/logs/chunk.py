@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wouldbe.arrays import Bools, Floats, Ints, renumber
+from wouldbe.util.arrays import Bools, Floats, Ints, renumber
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,8 @@ class Chunk:
     A field is None where the config does not map its column. Tables are rows by actions.
     """
 
-    place: Ints  # the row's index in the whole log; `Log.locate` turns it into file and row
-    draw: Floats  # in [0, 1): a seeded, stable hash of the cluster, else unit, else id, else place
+    row_index: Ints  # in the whole log; `Log.locate` turns it into file and row
+    split_hash: Floats  # in [0, 1): seeded and stable, of the cluster, else unit, id or row index
     action: NDArray[Any]  # index into `Log.actions`; the number itself for a continuous action
     outcomes: dict[str, Floats]  # by the names in `Config.outcomes`, before costs
     features: pd.DataFrame  # float64 with NaN for gaps, or categorical with the log's categories
@@ -28,7 +28,7 @@ class Chunk:
     eligible: Bools | None = None  # table
     predictions: Floats | None = None  # table
     truth: Floats | None = None  # table
-    weight: Floats | None = None
+    sample_weight: Floats | None = None
     time: NDArray[np.datetime64] | None = None  # UTC
     cluster: Ints | None = None  # 0, 1, … in this chunk; the unit where none is declared
     unit: Ints | None = None  # 0, 1, … in this chunk: the episode or slate
@@ -42,7 +42,7 @@ class Chunk:
     frame: pd.DataFrame | None = None  # the user's own columns, only if a policy is code
 
     def __len__(self) -> int:
-        return len(self.place)
+        return len(self.row_index)
 
     @property
     def day(self) -> Ints:
@@ -61,7 +61,9 @@ class Chunk:
         """A sample of about so many rows, in whole clusters."""
         if len(self) <= rows:
             return self
-        return self.take(np.flatnonzero(self.draw <= np.partition(self.draw, rows)[rows]))
+        return self.take(
+            np.flatnonzero(self.split_hash <= np.partition(self.split_hash, rows)[rows])
+        )
 
     def take(self, rows: Ints) -> "Chunk":
         """Some whole clusters, in the same order."""

@@ -6,10 +6,10 @@ from itertools import pairwise
 from statistics import NormalDist
 
 from wouldbe.config import Config
-from wouldbe.operations.drift import drift_check, drift_table
-from wouldbe.operations.periods import Period, periods_of
-from wouldbe.operations.records import Record, Standing
 from wouldbe.result import Cell, Chart, Check, Table
+from wouldbe.runs.drift import drift_check, drift_table
+from wouldbe.runs.periods import Period, periods_of
+from wouldbe.runs.records import Record, Standing
 
 NIGHTS_SHOWN = 90
 # A rule deployed with 15% uniform exploration lies at most 0.18 from that logger.

@@ -13,10 +13,10 @@ import fsspec
 
 from wouldbe.config.sources import SourceSettings
 from wouldbe.errors import DataError
-from wouldbe.logs import dsjson
-from wouldbe.logs.cells import choose_readings
 from wouldbe.logs.database import Database, render
 from wouldbe.logs.parts import EMPTY, Part, header, parquet_scan
+from wouldbe.logs.readers import dsjson
+from wouldbe.logs.readers.cells import choose_readings
 
 DELIMITERS = ",;\t|"
 HEAD_LINES = 200

@@ -16,10 +16,10 @@ import pyarrow.parquet as pq
 from wouldbe.config.sources import Query, SourceSettings
 from wouldbe.errors import DataError
 from wouldbe.logs.database import Database
-from wouldbe.logs.files import File, find_files
 from wouldbe.logs.parts import Part, header, parquet_scan
-from wouldbe.logs.queries import RESULT, query_batches
-from wouldbe.logs.text import convert_text
+from wouldbe.logs.readers.files import File, find_files
+from wouldbe.logs.readers.queries import RESULT, query_batches
+from wouldbe.logs.readers.text import convert_text
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, csv.Error)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from wouldbe.progress import logger
+from wouldbe.util.progress import logger
 
 
 @contextmanager

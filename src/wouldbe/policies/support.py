@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from wouldbe.arrays import Bools, Floats, Ints, row_dot
-from wouldbe.chunk import Chunk
-from wouldbe.policies import Choice
+from wouldbe.logs.chunk import Chunk
+from wouldbe.policies.choices import Choice
+from wouldbe.util.arrays import Bools, Floats, Ints, row_dot
 
-MOST_UNSUPPORTED = 0.01  # of a policy's mass; above it, only bounds are given
+MAX_UNSUPPORTED = 0.01  # of a policy's mass; above it, only bounds are given
 CERTAIN = 1 - 1e-9
 BEYOND_CHANCE = 20  # draws expected in a period that had none
-PLACES_KEPT = 3
+MAX_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Gaps:
 
     by_action: Counter[str] = field(default_factory=Counter)
     rows: int = 0
-    places: tuple[int, ...] = ()
+    row_indices: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, choice: Choice, closed: Bools | None, actions: list[str], chunk: Chunk) -> "Gaps":
@@ -116,11 +116,11 @@ class Gaps:
         if choice.table is not None and closed is not None:
             lost = choice.table * closed
             masses |= {actions[a]: lost[:, a] for a in np.flatnonzero(lost.any(axis=0))}
-        weight = 1 if chunk.weight is None else chunk.weight
-        places: Ints = chunk.place[np.flatnonzero(sum(masses.values()))]
+        weight = 1 if chunk.sample_weight is None else chunk.sample_weight
+        row_indices: Ints = chunk.row_index[np.flatnonzero(sum(masses.values()))]
         by_action = Counter({label: np.sum(mass * weight) for label, mass in masses.items()})
-        return cls(by_action, len(places), tuple(np.sort(places)[:PLACES_KEPT].tolist()))
+        return cls(by_action, len(row_indices), tuple(np.sort(row_indices)[:MAX_EXAMPLES].tolist()))
 
     def __add__(self, other: "Gaps") -> "Gaps":
-        places = tuple(sorted(self.places + other.places)[:PLACES_KEPT])
-        return Gaps(self.by_action + other.by_action, self.rows + other.rows, places)
+        row_indices = tuple(sorted(self.row_indices + other.row_indices)[:MAX_EXAMPLES])
+        return Gaps(self.by_action + other.by_action, self.rows + other.rows, row_indices)

@@ -1,1 +1,0 @@
-"""What outlives a run: stored results, their history, and their delivery to MLflow."""

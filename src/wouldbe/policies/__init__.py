@@ -1,0 +1,1 @@
+"""What each policy would choose, and where the logging policy supports that."""

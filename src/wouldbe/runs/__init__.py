@@ -1,0 +1,1 @@
+"""What outlives a run: its record in the home, and the history that records make."""

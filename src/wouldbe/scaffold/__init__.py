@@ -1,0 +1,1 @@
+"""What `init` and `demo` need: a proposed config, and a simulated log."""

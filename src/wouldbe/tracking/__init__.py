@@ -1,0 +1,1 @@
+"""Delivers runs and learned policies to MLflow."""

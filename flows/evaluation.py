@@ -22,8 +22,9 @@ from wouldbe.tasks.report import add_history, report
 from wouldbe.tasks.stage import sealed
 from wouldbe.tasks.track import notify, recover, summarize, track
 from wouldbe.tasks.validate import validate
-from wouldbe.tracking.store import describe, models_from
+from wouldbe.tracking.store import models_from
 from wouldbe.util.messages import progress_to
+from wouldbe.util.redaction import describe
 
 
 class IncompleteRunError(Exception):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wouldbe.errors import ConfigError
-from wouldbe.tracking.store import describe
+from wouldbe.util.redaction import describe
 
 SECONDS_TO_STOP = 15
 

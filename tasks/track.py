@@ -19,8 +19,9 @@ from wouldbe.runs.runs import Run, read_records
 from wouldbe.tasks.stage import stage
 from wouldbe.tracking.delivery import deliver, deliver_unfinished
 from wouldbe.tracking.entries import as_markdown_code, run_name
-from wouldbe.tracking.store import UI_PORT, describe, run_link, server_address
+from wouldbe.tracking.store import UI_PORT, run_link, server_address
 from wouldbe.util.progress import logger
+from wouldbe.util.redaction import describe
 
 
 @stage

@@ -14,9 +14,9 @@ from logs.samples import make_config, make_log, read
 from pandas.testing import assert_frame_equal
 
 from wouldbe import ConfigError
-from wouldbe.config.sources import redact
 from wouldbe.logs.readers import queries
 from wouldbe.logs.store import ingest
+from wouldbe.util.redaction import redact
 
 LOG = make_log()
 TIMED = {"id": "id", "time": "at"}

@@ -13,9 +13,9 @@ from wouldbe.config.problems import (
     Problem,
     nearest,
     suggestion,
-    without_credentials,
 )
 from wouldbe.config.schema import Columns, Config, Decision, Metric, Policy
+from wouldbe.util.redaction import redact_fragment
 
 SECTIONS: dict[str, type[BaseModel]] = {
     "at the top level": Config,
@@ -121,7 +121,7 @@ def _message(details: ErrorDetails) -> str:
     if expected := EXPECTED.get(kind.partition("_")[0]) if _is_type_fault(kind) else None:
         return f"must be {expected}"
     message = details["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    return without_credentials(message.rstrip("."))
+    return redact_fragment(message.rstrip("."))
 
 
 def _is_type_fault(kind: str) -> bool:

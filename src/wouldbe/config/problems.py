@@ -1,12 +1,11 @@
 """What is wrong with a config, and where."""
 
-import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from wouldbe.config.sources import HIDDEN, redact
 from wouldbe.errors import ConfigError
+from wouldbe.util.redaction import redact_fragment
 
 Place = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
@@ -30,12 +29,8 @@ def refusal(source: str, problems: Iterable[Problem], lines: Mapping[Place, int]
 
 def quoted(value: object) -> str:
     """The user's text, safe to print: no credentials and no control characters."""
-    return repr(without_credentials(str(value)))
-
-
-def without_credentials(text: str) -> str:
     # In braces, a comma in a password cuts the rest of the URL loose as a key of its own.
-    return re.sub(r"^[^\s/]+@", f"{HIDDEN}@", redact(text))
+    return repr(redact_fragment(str(value)))
 
 
 def dotted(place: Place) -> str:

@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field, PlainSerializer, field_serializer, 
 
 from wouldbe.config.base import Section, Text
 from wouldbe.errors import ConfigError
+from wouldbe.util.redaction import HIDDEN, redact
 
-HIDDEN = "***"
 UNITS = {
     **dict.fromkeys(["s", "second", "seconds"], "seconds"),
     **dict.fromkeys(["min", "minute", "minutes"], "minutes"),
@@ -19,14 +19,6 @@ UNITS = {
     **dict.fromkeys(["d", "day", "days"], "days"),
     **dict.fromkeys(["w", "week", "weeks"], "weeks"),
 }
-
-
-def redact(address: str) -> str:
-    """An address without its user, password and query values."""
-    if "://" not in address:
-        return re.sub(r"(?i)\b(password|pwd) ?=.*", rf"\1={HIDDEN}", address)
-    address = re.sub(r"://(?!/)(?:[^/@:]*:.*|[^/]*)@", f"://{HIDDEN}@", address)
-    return re.sub(r"([?&][^?&=/]+=)[^&]*", rf"\1{HIDDEN}", address)
 
 
 def from_environment(text: str) -> str:

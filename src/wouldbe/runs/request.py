@@ -1,13 +1,11 @@
 """The config and as-of date that a run is asked for."""
 
 import os
-import re
 from datetime import UTC, datetime
 
 from wouldbe.config import Config, load_config
 from wouldbe.errors import ConfigError
-
-CREDENTIAL = re.compile(r"://([^/@:]*:(?!\$\{).*@|.*[?&][^?&=/]+=(?!\$\{))")
+from wouldbe.util.redaction import holds_credential
 
 
 def requested_config(
@@ -27,7 +25,7 @@ def requested_config(
 
 
 def _address(logs: str) -> str:
-    if CREDENTIAL.search(logs):
+    if holds_credential(logs):
         raise ConfigError(
             "The logs' address holds a password or a token, which Prefect would store with the "
             "run. Put the address in an environment variable, and pass '${NAME}' in single quotes."

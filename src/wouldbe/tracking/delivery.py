@@ -14,8 +14,9 @@ from wouldbe.runs.history import nights_up_to
 from wouldbe.runs.records import Record
 from wouldbe.runs.runs import Run, read_records, unfinished_runs
 from wouldbe.tracking import entries
-from wouldbe.tracking.store import artifact_root, connect, describe
+from wouldbe.tracking.store import artifact_root, connect
 from wouldbe.util.progress import logger
+from wouldbe.util.redaction import describe
 
 STATUS = {"evaluated": "FINISHED", "refused": "FAILED", "failed": "FAILED", "killed": "KILLED"}
 DIGEST_LENGTH = 36  # the most that MLflow stores

@@ -13,7 +13,8 @@ from mlflow.exceptions import MlflowException
 
 from wouldbe.config import Config
 from wouldbe.errors import ConfigError
-from wouldbe.tracking.store import describe, is_store_chosen
+from wouldbe.tracking.store import is_store_chosen
+from wouldbe.util.redaction import describe
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,7 +1,6 @@
 """Which MLflow store is used: the user's, or else the one embedded in the home."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from wouldbe.config import Config
-from wouldbe.config.sources import redact
 from wouldbe.runs.databases import creating_database, sqlite_url
 from wouldbe.runs.records import Record
+from wouldbe.util.redaction import without_user
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -39,7 +38,7 @@ def is_embedded(home: Path) -> bool:
 def server_address(home: Path) -> str | None:
     """Of the user's tracking server, if the store is one."""
     uri = tracking_uri(home)
-    return re.sub(r"(?<=://)[^/]*@", "", uri).rstrip("/") if uri.startswith("http") else None
+    return without_user(uri).rstrip("/") if uri.startswith("http") else None
 
 
 def artifact_root(home: Path) -> str | None:
@@ -96,11 +95,6 @@ def run_link(address: str, record: Record) -> str:
         path += "/artifacts/report.html"
     # Without the query, a fresh browser opens the GenAI view, which shows no runs.
     return f"{address}/#/{path}?workflowType=machine_learning"
-
-
-def describe(error: BaseException) -> str:
-    """An error's message, fit to be stored and shown."""
-    return re.sub(r"\S+://\S+", lambda url: redact(url[0]), str(error) or type(error).__name__)
 
 
 def _is_database(uri: str) -> bool:

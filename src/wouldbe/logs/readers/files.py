@@ -13,8 +13,9 @@ from urllib.parse import unquote
 
 import fsspec
 
-from wouldbe.config.sources import from_environment, redact
+from wouldbe.config.sources import from_environment
 from wouldbe.errors import ConfigError
+from wouldbe.util.redaction import redact
 
 FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".dsjson")
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")

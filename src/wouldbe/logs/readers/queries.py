@@ -7,10 +7,11 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from wouldbe.config.sources import HIDDEN, Query, from_environment, redact
+from wouldbe.config.sources import Query, from_environment
 from wouldbe.errors import ConfigError
 from wouldbe.logs.database import OFFLINE, first_line
 from wouldbe.logs.parts import arrow_table
+from wouldbe.util.redaction import HIDDEN, redact
 
 BATCH_ROWS = 250_000
 RESULT = "the query's result"

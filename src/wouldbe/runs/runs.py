@@ -20,12 +20,14 @@ from wouldbe.errors import ConfigError
 from wouldbe.result import Result
 from wouldbe.runs.home import write_whole
 from wouldbe.runs.records import FORMAT, Record, Status, Summary
+from wouldbe.util.private import conceal
 
 
 class Run:
     # No dataclass: Prefect looks inside those, and would draw an arrow between any two stages.
     def __init__(self, home: Path, record: Record) -> None:
         self.home, self.record = home, record
+        self.result: Result | None = None  # as given to `keep`: it can still be revealed
 
     @property
     def folder(self) -> Path:
@@ -52,9 +54,13 @@ class Run:
         return Result.model_validate_json((self.folder / "result.json").read_bytes())
 
     def keep(self, result: Result) -> None:
-        """The record is written last, so it never speaks of files that are not there."""
+        """Stores the result without the log's cells.
+
+        The record is written last, so it never speaks of files that are not there.
+        """
         place = {"snapshot": self.record.snapshot, "report": str(self.report)}
-        result = result.model_copy(update=place)
+        self.result = result.model_copy(update=place)
+        result = self.result.concealed().model_copy(update=place)
         checks = [check.model_dump() for check in result.checks]
         write_whole(self.folder / "validation.json", json.dumps(checks, indent=1))
         self.write_result(result)
@@ -65,11 +71,11 @@ class Run:
 
     def abandon(self, status: Status, error: str) -> None:
         """Ends a run that has no result, so that no part of one is taken for the whole."""
-        self.record.summary = None
+        self.result = self.record.summary = None
         shutil.rmtree(self.folder / "policies", ignore_errors=True)
         for name in ("validation.json", "result.json", "report.html"):
             (self.folder / name).unlink(missing_ok=True)
-        self._end(status, error)
+        self._end(status, conceal(error))
 
     def _end(self, status: Status, error: str | None) -> None:
         self.record.status, self.record.error = status, error

@@ -51,6 +51,8 @@ def _deliver(client: MlflowClient, run: Run) -> None:
     record.run_id = run_id = _find_or_create_run(client, record.experiment_id, record)
     if result := run.read_result():
         run.write_result(result.model_copy(update={"run_id": run_id}))
+    if run.result:
+        run.result.run_id = run_id
     config = run.folder / "config.yaml"
     settings = yaml.safe_load(config.read_bytes()) if config.exists() else {}
     client.log_batch(

@@ -4,6 +4,12 @@
 #   prefect worker start --pool wouldbe
 name: wouldbe
 
+# Each project's deployments get names of their own, from its config's name and path.
+build:
+  - wouldbe.flows.schedule.name_project:
+      id: project
+      config: &config wouldbe.yaml
+
 # The flow comes from the installed package, and runs in the folder where it was deployed.
 pull: null
 
@@ -12,7 +18,7 @@ definitions:
     entrypoint: wouldbe.flows.evaluation.evaluation
     concurrency_limit: 1
     parameters:
-      config: wouldbe.yaml
+      config: *config
       logs: null      # replaces the config's logs
       snapshot: null  # reruns on a stored snapshot
       as_of: null     # backfills a past night, such as "2026-03-01"
@@ -26,12 +32,12 @@ definitions:
 
 deployments:
   - <<: *evaluation
-    name: nightly
+    name: "{{ project.name }}-nightly"
     description: Evaluates the candidates on the newest logs, every night.
     schedules:
       - cron: "0 2 * * *"
         timezone: UTC
 
   - <<: *evaluation
-    name: on-demand
+    name: "{{ project.name }}-on-demand"
     description: Evaluates other logs, a stored snapshot or a past night.

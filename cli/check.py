@@ -10,7 +10,7 @@ from wouldbe.tracking.store import models_from
 
 
 def check(terminal: Terminal, path: str, logs: str | None, as_json: bool) -> Exit:
-    result = _validate(requested_config(path, logs))
+    result = _validate(requested_config(path, logs)).revealed()
     from wouldbe.report.terminal import render_terminal
 
     if as_json:

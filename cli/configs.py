@@ -5,6 +5,7 @@ from pathlib import Path
 from wouldbe.cli.terminal import Exit, Terminal
 from wouldbe.config import json_schema
 from wouldbe.errors import ConfigError
+from wouldbe.util.private import reveal
 
 
 def init(terminal: Terminal, logs: str, encoding: str) -> Exit:
@@ -13,7 +14,7 @@ def init(terminal: Terminal, logs: str, encoding: str) -> Exit:
         raise ConfigError(f"{path} is already here. Move it away, or work in another folder.")
     from wouldbe.scaffold.proposal import propose_config
 
-    text = propose_config(logs, Path.cwd(), encoding=encoding)
+    text = reveal(propose_config(logs, Path.cwd(), encoding=encoding))
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
     task = "Fill in the lines marked TO DO" if "# TO DO" in text else "Check its guesses"

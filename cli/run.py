@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wouldbe.cli.terminal import Exit, Terminal
-from wouldbe.errors import ConfigError
+from wouldbe.errors import ConfigError, DataError
 from wouldbe.flows.server import starting_server
 from wouldbe.runs.home import find_home
 from wouldbe.runs.request import requested_config
@@ -33,10 +33,12 @@ def run(
     with starting_server(home) as server:
         _prepare(home)
         with server.connected():
-            from wouldbe.flows.evaluation import IncompleteRunError, evaluation
+            from wouldbe.flows.evaluation import evaluation
+            from wouldbe.tasks.boundary import IncompleteRunError, original_errors
 
             try:
-                kept = evaluation(os.path.abspath(path), logs, snapshot, as_of)
+                with original_errors():
+                    kept = evaluation(os.path.abspath(path), logs, snapshot, as_of)
             except IncompleteRunError as error:
                 kept = error.run
             return _show(terminal, kept, gate, as_json)
@@ -44,7 +46,7 @@ def run(
 
 def _prepare(home: Path) -> None:
     """Everything slow that needs no Prefect server, done while that starts."""
-    gc.disable()  # imports make little garbage, and many objects to search for it
+    gc.disable()  # saves 1.5 s: imports make little garbage, and many objects to search for it
     try:
         for module in ("wouldbe.flows.evaluation", "great_expectations", "mlflow.pyfunc"):
             importlib.import_module(module)
@@ -59,8 +61,8 @@ def _prepare(home: Path) -> None:
 def _show(terminal: Terminal, kept: Run, gate: str | None, as_json: bool) -> Exit:
     from wouldbe.report.terminal import render_terminal
 
-    result = kept.read_result()
-    assert result
+    assert kept.result
+    result = kept.result.revealed()
     if as_json:
         terminal.show_json(
             result.to_dict() | {"snapshot": result.snapshot, "run_id": result.run_id}
@@ -68,9 +70,8 @@ def _show(terminal: Terminal, kept: Run, gate: str | None, as_json: bool) -> Exi
     else:
         terminal.show(render_terminal(result))
     if kept.record.status == "refused":
-        terminal.complain(
-            f"The logs were refused.\n{kept.record.error}" if as_json else "The logs were refused."
-        )
+        causes = f"\n{DataError(result.checks)}" if as_json else ""
+        terminal.complain(f"The logs were refused.{causes}")
         return Exit.REFUSED
     if gate is not None and (verdict := result.policies[gate].verdict) != "launch":
         terminal.complain(f"The gate is not met: the verdict on {gate!r} is {verdict}.")

@@ -20,16 +20,19 @@ def serve(terminal: Terminal, path: str, cron: str, port: int | None) -> Exit:
     os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "INFO"
     logger.propagate = False
     logger.info("Starting Prefect")
-    with starting_server(find_home(config.folder), choose_port(port, PREFECT_PORT)) as server:
+    port = choose_port(port, PREFECT_PORT)
+    with starting_server(find_home(config.folder), port) as server:
         _check_cron(cron)
         from wouldbe.flows.schedule import serve_nightly
 
-        with server.connected():
+        with server.connected(), server.password_file(port) as password:
             from prefect.settings import get_current_settings
 
             terminal.show(f"Evaluating {config.name} on the schedule {cron!r} (UTC) until stopped.")
             terminal.show(f"Prefect: {get_current_settings().ui_url}")
-            serve_nightly(Path(path).resolve(), config.name, cron)
+            if password:
+                terminal.show(f"Its password is in {password}")
+            serve_nightly(Path(path).resolve(), cron)
     return Exit.OK
 
 

@@ -1,4 +1,7 @@
-"""Results go to stdout; progress, errors and whatever else is printed go to stderr."""
+"""Results go to stdout; progress, errors and whatever else is printed go to stderr.
+
+The terminal is the log's owner's, so all that it prints is revealed.
+"""
 
 import json
 import logging
@@ -11,10 +14,11 @@ from enum import IntEnum
 from typing import TextIO
 
 from wouldbe.report.text import printable
-from wouldbe.util.messages import progress_to
+from wouldbe.util.messages import marked_message, progress_to
+from wouldbe.util.private import reveal
 
 STDOUT, STDERR = 1, 2
-# Failures are told once, in our words. Prefect's server still gets the full logs.
+# Failures are told once, in our words. Prefect's server still gets its logs.
 QUIET_LIBRARIES = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
     "MLFLOW_LOGGING_LEVEL": "CRITICAL",
@@ -41,7 +45,8 @@ class Terminal:
         print(_harmless(text), file=self.results, flush=True)
 
     def show_json(self, document: object) -> None:
-        print(json.dumps(document, indent=2, allow_nan=False), file=self.results, flush=True)
+        revealed = json.loads(reveal(json.dumps(document, ensure_ascii=False)))
+        print(json.dumps(revealed, indent=2, allow_nan=False), file=self.results, flush=True)
 
     def complain(self, text: str) -> None:
         print(_harmless(f"wouldbe: {text}"), file=sys.stderr)
@@ -67,8 +72,8 @@ def open_terminal() -> Iterator[Terminal]:
 
 class _Harmless(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return _harmless(super().format(record))
+        return _harmless(marked_message(record))
 
 
 def _harmless(text: str) -> str:
-    return printable(text, keep="\n")
+    return printable(reveal(text), keep="\n")

@@ -1,5 +1,10 @@
 """The flow: from a config to a verdict in MLflow."""
 
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from prefect import flow, runtime
@@ -9,36 +14,38 @@ from prefect.logging.handlers import APILogHandler
 from wouldbe.config import Config
 from wouldbe.errors import DataError
 from wouldbe.flows.workers import workers_for
-from wouldbe.logs.store import open_snapshot
+from wouldbe.report.text import printable
 from wouldbe.result import Result
 from wouldbe.runs.home import find_home
 from wouldbe.runs.looks import questions_of, run_to_repeat
 from wouldbe.runs.request import parse_as_of, requested_config
 from wouldbe.runs.runs import Run, read_records, snapshots_lock, start_run
+from wouldbe.tasks.boundary import (
+    FlowError,
+    IncompleteRunError,
+    StageError,
+    concealing,
+    original_of,
+    public_text,
+)
 from wouldbe.tasks.estimate import decide, estimate
 from wouldbe.tasks.fit import fit
-from wouldbe.tasks.ingest import ingest, resolve_config
+from wouldbe.tasks.ingest import ingest, prepare, resolve_config
 from wouldbe.tasks.report import add_history, report
 from wouldbe.tasks.stage import sealed
 from wouldbe.tasks.track import notify, recover, summarize, track
 from wouldbe.tasks.validate import validate
+from wouldbe.tracking.delivery import warn_undelivered
 from wouldbe.tracking.store import models_from
-from wouldbe.util.messages import progress_to
-from wouldbe.util.redaction import describe
+from wouldbe.util.messages import concealed_progress, progress_to
+from wouldbe.util.private import reveal
+from wouldbe.util.redaction import redact_urls
+
+SERVED = "WOULDBE_SERVED"
 
 
-class IncompleteRunError(Exception):
-    """The logs were refused, or MLflow was out of reach. The run is kept all the same."""
-
-    def __init__(self, run: Run) -> None:
-        super().__init__(run)
-        self.run = run
-
-    def __str__(self) -> str:
-        return self.run.record.error or "The result is kept, but was not delivered to MLflow."
-
-
-@flow(name="wouldbe", persist_result=False)
+@flow(name="wouldbe", persist_result=False, log_prints=False)
+@concealing(FlowError)
 def evaluation(
     config: str = "wouldbe.yaml",
     logs: str | None = None,
@@ -53,23 +60,45 @@ def evaluation(
         snapshot: Rerun on this stored snapshot, or repeat the run with this id.
         as_of: Evaluate the log as it stood then, such as 2026-03-01.
     """
-    settings = requested_config(config, logs, snapshot, as_of)
-    home = find_home(settings.folder)
-    with progress_to(_prefect_log()):
-        recover(home, settings)
-        with start_run(home, settings.name, runtime.flow_run.id) as run:
-            try:
-                _evaluate_or_refuse(run, settings, snapshot, parse_as_of(as_of))
-            except BaseException as error:
-                run.abandon("failed", describe(error))
-                raise
-            finally:
-                track(run)
-                notify(run, settings)
-                summarize(run)
+    with _errors_shown_when_served(), concealed_progress(), progress_to(_prefect_log()):
+        return _run(requested_config(config, logs, snapshot, as_of), snapshot, parse_as_of(as_of))
+
+
+def _run(config: Config, snapshot: str | None, as_of: datetime | None) -> Run:
+    home = find_home(config.folder)
+    recover(home, config)
+    with start_run(home, config.name, runtime.flow_run.id) as run:
+        try:
+            _evaluate_or_refuse(run, config, snapshot, as_of)
+        except BaseException as error:
+            run.abandon("failed", public_text(error))
+            raise
+        finally:
+            _announce(run, config)
     if run.record.status == "refused" or not run.record.delivered:
         raise IncompleteRunError(run)
     return run
+
+
+def _announce(run: Run, config: Config) -> None:
+    try:
+        track(run)
+    except StageError as error:  # the task has failed, and people must still hear of the run
+        warn_undelivered(run, error.original)
+    notify(run, config)
+    summarize(run)
+
+
+@contextmanager
+def _errors_shown_when_served() -> Iterator[None]:
+    """The runs of `wouldbe serve` are processes of their own, which print to its terminal."""
+    try:
+        yield
+    except Exception as error:
+        if os.environ.get(SERVED):
+            text = "".join(traceback.format_exception_only(original_of(error)))
+            print(printable(redact_urls(reveal(text)), keep="\n"), file=sys.stderr, flush=True)
+        raise
 
 
 def _prefect_log() -> APILogHandler:
@@ -88,8 +117,10 @@ def _evaluate_or_refuse(
         with models_from(run.home, config):
             resolved = resolve_config(run, config, past.models if past else {})
             _evaluate(run, resolved, questions_of(config), snapshot, as_of)
-    except DataError as error:
-        report(run, Result(name=config.name, checks=error.checks), {})
+    except Exception as error:
+        if not isinstance(refusal := original_of(error), DataError):
+            raise
+        report(run, Result(name=config.name, checks=refusal.checks), {})
 
 
 def _evaluate(
@@ -99,7 +130,7 @@ def _evaluate(
     with snapshots_lock(run.home):
         record.snapshot = stored or ingest(run, config)
         run.save()
-    with open_snapshot(config, run.home, record.snapshot, as_of) as log:
+    with prepare(run, config, record.snapshot, as_of) as log:
         record.as_of, record.fingerprint = log.as_of, log.fingerprint
         validation = validate(log)
         with workers_for(config, run) as workers:

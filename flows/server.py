@@ -4,23 +4,27 @@ Prefect is imported late here. Its server takes seconds to start, and does so wh
 """
 
 import os
+import secrets
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from http import HTTPStatus
 from pathlib import Path
 
 from wouldbe.errors import ConfigError
-from wouldbe.util.redaction import describe
+from wouldbe.util.redaction import describe, redact
 
 SECONDS_TO_STOP = 15
+PASSWORD = "PREFECT_SERVER_API_AUTH_STRING"
 
 
 @dataclass(frozen=True)
 class Server:
     process: "subprocess.Popen[str] | None"
     log: Path
+    password: str | None = field(default=None, repr=False)
 
     @contextmanager
     def connected(self) -> Iterator[None]:
@@ -29,23 +33,43 @@ class Server:
         from prefect.events.worker import EventsWorker
         from prefect.exceptions import PrefectHTTPStatusError
         from prefect.logging.handlers import APILogWorker
-        from prefect.settings import PREFECT_API_URL, temporary_settings
+        from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
         configured = _configured_url()
         url = configured or self._own_url()
-        with temporary_settings({PREFECT_API_URL: url}):
-            with get_client(sync_client=True) as client:
-                if error := client.api_healthcheck():
-                    raise _unreachable(url, error) if configured else self._failed()
+        password = PREFECT_API_AUTH_STRING.value() if configured else self.password
+        with temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}):
             try:
+                with get_client(sync_client=True) as client:
+                    if error := client.api_healthcheck():
+                        raise _unreachable(url, error) if configured else self._failed()
+                    client.read_flows(limit=1)  # the health check asks for no password
                 yield
             except PrefectHTTPStatusError as error:
+                if error.response.status_code == HTTPStatus.UNAUTHORIZED:
+                    remedy = "Set PREFECT_API_AUTH_STRING, or PREFECT_API_KEY for Prefect Cloud."
+                    raise ConfigError(f"Prefect at {redact(url)} refuses us. {remedy}") from None
                 if configured or error.response.status_code < 500:
                     raise
                 raise self._failed() from error
             finally:
                 APILogWorker.drain_all(timeout=SECONDS_TO_STOP)
                 EventsWorker.drain_all(timeout=SECONDS_TO_STOP)
+
+    @contextmanager
+    def password_file(self, port: int) -> Iterator[Path | None]:
+        """Holds our own server's password for a while, where only its owner can read it."""
+        if _configured_url() or not self.password:
+            yield None
+            return
+        path = self.log.with_name(f"password-{port}")
+        path.unlink(missing_ok=True)
+        path.touch(0o600, exist_ok=False)
+        try:
+            path.write_text(self.password, encoding="utf-8")
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
 
     def _own_url(self) -> str:
         assert self.process
@@ -68,10 +92,11 @@ def starting_server(home: Path, ui_port: int | None = None) -> Iterator[Server]:
     log.parent.mkdir(parents=True, exist_ok=True)
     _keep_state_in(log.parent)
     _reach_loopback_directly()
-    with _server_process(log, ui_port) as process:
+    password = os.environ.get(PASSWORD) or f"wouldbe:{secrets.token_urlsafe()}"
+    with _server_process(log, ui_port, password) as process:
         if _configured_url() and process.stdin:  # by a profile, which only Prefect can read
             process.stdin.close()
-        yield Server(process, log)
+        yield Server(process, log, password)
 
 
 def _unreachable(url: str, error: Exception) -> ConfigError:
@@ -100,8 +125,11 @@ def _reach_loopback_directly() -> None:
 
 
 @contextmanager
-def _server_process(log: Path, ui_port: int | None) -> "Iterator[subprocess.Popen[str]]":
+def _server_process(
+    log: Path, ui_port: int | None, password: str
+) -> "Iterator[subprocess.Popen[str]]":
     settings = {
+        PASSWORD: password,  # other users can read a process's arguments, but not its environment
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",  # it does that itself, under a lock
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(ui_port is not None),
         "PREFECT_SERVER_UI_ENABLED": str(ui_port is not None),

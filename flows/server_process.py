@@ -4,13 +4,18 @@ It prints its address when ready and stops when its input closes, so it never ou
 """
 
 import asyncio
-import gc
 import os
 import socket
 import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
+
+import uvicorn
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
 from wouldbe.runs.databases import creating_database, sqlite_url
 
@@ -19,35 +24,47 @@ def main(ui_port: int | None) -> None:
     on_close: list[Callable[[], None]] = [lambda: os._exit(0)]
     threading.Thread(target=_await_close, args=(on_close,), daemon=True).start()
     listener = socket.create_server(("127.0.0.1", ui_port or 0))
-    address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    hosts = [f"{name}:{listener.getsockname()[1]}" for name in ("127.0.0.1", "localhost")]
+    origins = [f"http://{host}" for host in hosts]
+    address = origins[0]
     os.environ["PREFECT_UI_API_URL"] = f"{address}/api"
-    # By default any web page open in a browser may call the API, and so start a deployment.
-    os.environ.setdefault("PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS", address)
+    os.environ["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = ",".join(origins)
     database = Path(os.environ["PREFECT_HOME"], "prefect.db").expanduser()
     if "PREFECT_API_DATABASE_CONNECTION_URL" not in os.environ:
         # Prefect's own default leaves the path unescaped.
         url = sqlite_url(database, driver="sqlite+aiosqlite")
         os.environ.setdefault("PREFECT_SERVER_DATABASE_CONNECTION_URL", url)
 
-    gc.disable()  # start-up makes little garbage, and many objects to search for it
-    import uvicorn
+    # Prefect reads its settings as it is imported.
     from prefect.server.api.server import create_app
     from prefect.server.database import provide_database_interface
 
     with creating_database(database):
         asyncio.run(provide_database_interface().create_db())
-    app = create_app(ephemeral=ui_port is None, final=True)
+    app = _only_from(hosts, origins, create_app(ephemeral=ui_port is None))
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
-    gc.freeze()
-    gc.enable()
 
     on_close[0] = lambda: setattr(server, "should_exit", True)
     print(address, flush=True)
-    # Routes are built on first use. This request has that done while the parent still imports.
+    # The first request builds the routes, in 1.4 s. This has it done while the parent imports.
     with socket.create_connection(listener.getsockname()) as rehearsal:
         rehearsal.sendall(b"GET /api/admin/version HTTP/1.0\r\n\r\n")
         server.run([listener])
-    os._exit(0)  # all is saved, and the parent need not wait for the interpreter to tidy up
+
+
+def _only_from(hosts: list[str], origins: list[str], app: ASGIApp) -> ASGIApp:
+    """Turns away other sites' pages, even one whose name has been pointed at loopback."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        answer = app
+        if scope["type"] != "lifespan":
+            headers = Headers(scope=scope)
+            if headers.get("host") not in hosts or headers.get("origin") not in (None, *origins):
+                forbidden = PlainTextResponse(f"Open {origins[0]} itself.", status_code=403)
+                answer = forbidden if scope["type"] == "http" else WebSocketClose()
+        await answer(scope, receive, send)
+
+    return guarded
 
 
 def _await_close(on_close: list[Callable[[], None]]) -> None:

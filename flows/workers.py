@@ -81,6 +81,7 @@ def _task_runner(settings: DaskSettings, run: Run) -> "DaskTaskRunner":
             "host": loopback,
             "dashboard_address": f"{loopback}:0",
             "worker_dashboard_address": f"{loopback}:0",
+            "security": True,  # one-time TLS keys: else any local user could submit code
             "local_directory": str(run.scratch),
         }
     )

@@ -1,14 +1,15 @@
-"""Fixes what the run is about: the snapshot, and the versions of its models."""
+"""Fixes what the run is about: the snapshot, its rows, and the versions of its models."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 import yaml
 
 from wouldbe.config import Config
-from wouldbe.logs import store
+from wouldbe.logs import Log, store
 from wouldbe.runs.home import write_whole
 from wouldbe.runs.runs import Run
-from wouldbe.tasks.stage import stage
+from wouldbe.tasks.stage import retried_stage, stage
 from wouldbe.tracking.registry import resolve_models, with_models
 from wouldbe.util.progress import logger
 
@@ -23,7 +24,13 @@ def resolve_config(run: Run, config: Config, known_models: Mapping[str, str]) ->
     return resolved
 
 
-@stage
+@retried_stage(OSError)
 def ingest(run: Run, config: Config) -> str:
     logger.info("Reading the logs")
     return store.ingest(config, run.home)
+
+
+@stage
+def prepare(run: Run, config: Config, snapshot: str, as_of: datetime | None) -> Log:
+    """Selects the snapshot's rows and joins their rewards. The caller closes the log."""
+    return store.open_snapshot(config, run.home, snapshot, as_of)

@@ -1,20 +1,39 @@
 """What every stage has in common."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
-from prefect import Task, task
+from prefect import State, Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import opaque
 
+from wouldbe.tasks.boundary import OWN_ERRORS, StageError, concealing, original_of
+
 P = ParamSpec("P")
 R = TypeVar("R")
+RETRY_SECONDS = [1.0, 5.0]
 
 
 def stage(function: Callable[P, R]) -> Task[P, R]:
-    # Prefect would otherwise hash every argument, and may be set to store every result.
-    name = function.__name__.replace("_", " ")
-    return task(name=name, cache_policy=NO_CACHE, persist_result=False)(function)
+    # Prefect would otherwise hash every argument, and may be set to store every result and print.
+    return task(
+        name=function.__name__.replace("_", " "),
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        log_prints=False,
+    )(concealing(StageError)(function))
+
+
+def retried_stage(passing: type[Exception]) -> Callable[[Callable[P, R]], Task[P, R]]:
+    """A stage that is tried again after such a fault, unless the fault is the user's to fix."""
+
+    def may_pass(task: object, task_run: object, state: State[Any]) -> bool:
+        error = original_of(cast(Exception, state.data))
+        return isinstance(error, passing) and not isinstance(error, OWN_ERRORS)
+
+    return lambda function: stage(function).with_options(
+        retries=len(RETRY_SECONDS), retry_delay_seconds=RETRY_SECONDS, retry_condition_fn=may_pass
+    )
 
 
 def sealed(argument: R) -> R:

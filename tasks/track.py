@@ -12,14 +12,17 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
 from wouldbe.config import Config
+from wouldbe.errors import ConfigError
 from wouldbe.report.terminal import render_terminal
 from wouldbe.runs.notices import notice
 from wouldbe.runs.records import Record
 from wouldbe.runs.runs import Run, read_records
-from wouldbe.tasks.stage import stage
-from wouldbe.tracking.delivery import deliver, deliver_unfinished
+from wouldbe.tasks.boundary import public_text
+from wouldbe.tasks.stage import retried_stage, stage
+from wouldbe.tracking.delivery import deliver_unfinished, send
 from wouldbe.tracking.entries import as_markdown_code, run_name
 from wouldbe.tracking.store import UI_PORT, run_link, server_address
+from wouldbe.util.private import private
 from wouldbe.util.progress import logger
 from wouldbe.util.redaction import describe
 
@@ -37,10 +40,10 @@ def recover(home: Path, config: Config) -> None:
             run.save()
 
 
-@stage
+@retried_stage(Exception)  # stores and artifact repositories each raise their own kinds
 def track(run: Run) -> None:
     logger.info("Recording the run in MLflow")
-    deliver(run)
+    send(run)
 
 
 @stage
@@ -65,11 +68,12 @@ def notify(run: Run, config: Config) -> None:
         try:
             block = Block.load(slug)
             if not isinstance(block, NotificationBlock):
-                raise TypeError("it is not a notification block")
+                raise ConfigError("it is not a notification block")
             with block.raise_on_failure():
                 block.notify(body, subject=f"wouldbe: {config.name}")  # type: ignore[unused-coroutine]
         except Exception as error:  # the result stands, whatever became of the notice
-            logger.warning("Could not notify %s: %s", slug, describe(error))
+            cause = private(describe(error), public_text(error))
+            logger.warning("Could not notify %s: %s", slug, cause)
 
 
 def _mark_crashed(record: Record) -> None:

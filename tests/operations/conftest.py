@@ -6,9 +6,11 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from unittest import mock
 
@@ -102,9 +104,14 @@ def _own_environment(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def prefect_url(tmp_path_factory):
+def prefect_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("prefect-server")
+
+
+@pytest.fixture(scope="session")
+def prefect_url(prefect_home):
     command = [sys.executable, "-m", "wouldbe.flows.server_process"]
-    env = os.environ | {"PREFECT_HOME": str(tmp_path_factory.mktemp("prefect-server"))}
+    env = os.environ | {"PREFECT_HOME": str(prefect_home)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=env | {"PREFECT_UI_ENABLED": "0"}, text=True, **pipes) as p:
         yield f"{p.stdout.readline().strip()}/api"
@@ -141,6 +148,42 @@ def prefect_client(project, prefect_url):
 
     with temporary_settings({PREFECT_API_URL: prefect_url}), get_client(sync_client=True) as client:
         yield client
+
+
+@pytest.fixture
+def inbox(prefect_client):
+    """What a real notification block posts."""
+    from prefect.blocks.notifications import CustomWebhookNotificationBlock
+
+    messages = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url, body = f"http://127.0.0.1:{server.server_port}", {"text": "{{body}}"}
+        block = CustomWebhookNotificationBlock(name="inbox", url=url, json_data=body)
+        block.save("inbox", overwrite=True)
+        yield messages
+        server.shutdown()
+
+
+@pytest.fixture
+def task_runs(project, prefect_client, eventually):
+    """Waits for the newest run's last task to reach the server, and gives its tasks by name."""
+    from prefect.client.schemas.filters import FlowRunFilter
+
+    def read():
+        newest = FlowRunFilter(id={"any_": [project.records[-1].flow_run_id]})
+        found = prefect_client.read_task_runs(flow_run_filter=newest)
+        tasks = {task.name.rsplit("-", 1)[0]: task for task in found}
+        return "summarize" in tasks and all(task.state.is_final() for task in found) and tasks
+
+    return lambda: eventually(read)
 
 
 @pytest.fixture

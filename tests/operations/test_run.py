@@ -3,12 +3,9 @@
 import json
 import os
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pandas as pd
-import pytest
 import yaml
 
 import wouldbe
@@ -30,7 +27,7 @@ def statuses(document):
     return {check["name"]: check["status"] for check in document["checks"]}
 
 
-def test_a_run_is_kept_tracked_and_summarised(project, prefect_client, eventually):
+def test_a_run_is_kept_tracked_and_summarised(project, prefect_client, task_runs, eventually):
     from prefect.client.schemas.filters import LogFilter
 
     (project.folder / "policies.py").write_text(CHATTY)
@@ -44,8 +41,8 @@ def test_a_run_is_kept_tracked_and_summarised(project, prefect_client, eventuall
     document = outcome.json
     assert "from Python" in outcome.err
     assert "from C" in outcome.err
-    direct = wouldbe.evaluate(project.folder / "logs", project.config).to_dict()
-    assert document["policies"] == direct["policies"]
+    evaluated = wouldbe.evaluate(project.folder / "logs", project.config)
+    assert document["policies"] == evaluated.to_dict()["policies"]
     assert not list((project.home / "scratch").iterdir())
 
     run = project.mlflow.get_run(document["run_id"])
@@ -64,8 +61,11 @@ def test_a_run_is_kept_tracked_and_summarised(project, prefect_client, eventuall
 
     artifacts = Path(project.mlflow.download_artifacts(run.info.run_id, ""))
     assert artifacts.is_relative_to(project.home)
-    assert json.loads((artifacts / "result.json").read_bytes()) == document
-    assert json.loads((artifacts / "validation.json").read_bytes()) == document["checks"]
+    stored = json.loads((artifacts / "result.json").read_bytes())
+    assert stored["policies"] == evaluated.concealed().to_dict()["policies"]
+    assert (stored["run_id"], stored["snapshot"]) == (document["run_id"], document["snapshot"])
+    assert json.loads((artifacts / "validation.json").read_bytes()) == stored["checks"]
+    assert statuses(stored) == statuses(document)
     assert (artifacts / "report.html").read_bytes() == Path(document["report"]).read_bytes()
     assert AWKWARD in yaml.safe_load((artifacts / "config.yaml").read_bytes())["policies"]
 
@@ -75,17 +75,8 @@ def test_a_run_is_kept_tracked_and_summarised(project, prefect_client, eventuall
     assert prefect_client.read_flow_run(flow_run).name == f"offers {run.info.run_name}"
     own_logs = LogFilter(flow_run_id={"any_": [flow_run]})
     eventually(lambda: "Fitting models" in [e.message for e in prefect_client.read_logs(own_logs)])
-    stages = {"ingest", "validate", "fit", "score", "estimate", "decide", "report", "track"}
-    eventually(
-        lambda: (
-            stages
-            <= {
-                task.name.rsplit("-", 1)[0]
-                for task in prefect_client.read_task_runs()
-                if str(task.flow_run_id) == flow_run
-            }
-        )
-    )
+    stages = {"ingest", "prepare", "validate", "fit", "score", "estimate", "decide", "report"}
+    assert {*stages, "track"} <= task_runs().keys()
 
 
 def test_nights_share_a_history_and_reruns_are_no_new_look(project):
@@ -164,28 +155,6 @@ def test_a_learned_policy_can_be_registered_and_its_version_is_remembered(projec
     outcome = project("run")
     assert outcome.code == 2
     assert "models:/offers@champion" in outcome.err
-
-
-@pytest.fixture
-def inbox(prefect_client):
-    """What a real notification block posts."""
-    from prefect.blocks.notifications import CustomWebhookNotificationBlock
-
-    messages = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url, body = f"http://127.0.0.1:{server.server_port}", {"text": "{{body}}"}
-        block = CustomWebhookNotificationBlock(name="inbox", url=url, json_data=body)
-        block.save("inbox", overwrite=True)
-        yield messages
-        server.shutdown()
 
 
 def test_refusals_are_tracked_and_people_hear_of_them_and_of_changed_verdicts(project, inbox):

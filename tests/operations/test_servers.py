@@ -2,15 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import httpx
 import pytest
 
 from wouldbe.scaffold.simulation import POLICIES
 
+USES = ("nightly", "on-demand")
 # The first worker to score a shard dies on the spot.
 FATAL_ONCE = """
 import os, pathlib, signal
@@ -29,6 +33,16 @@ def choose(rows):
             os.kill(os.getpid(), signal.SIGKILL)
     return ["call" if risk > 0.5 else "email" for risk in rows.churn_risk]
 """
+FAILS_ON_WORKERS = """
+import distributed
+
+def choose(rows):
+    try:
+        distributed.get_worker()
+    except ValueError:
+        return ["email"] * len(rows)
+    raise KeyError(6 * 707)
+"""
 
 
 def answers(url):
@@ -45,7 +59,9 @@ def numbers(document):
     return [document] if isinstance(document, float) else []
 
 
-def test_a_result_waits_for_a_tracking_server_that_is_down(project, free_port, eventually):
+def test_a_result_waits_for_a_tracking_server_that_is_down(
+    project, free_port, task_runs, eventually
+):
     address = f"127.0.0.1:{free_port}"
     os.environ["MLFLOW_TRACKING_URI"] = f"http://me:hunter2@{address}"
     os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
@@ -53,6 +69,9 @@ def test_a_result_waits_for_a_tracking_server_that_is_down(project, free_port, e
     assert (outcome.code, outcome.json["run_id"]) == (5, None)
     assert "hunter2" not in outcome.err
     assert os.path.exists(outcome.json["report"])
+    tasks = task_runs()
+    assert (tasks["track"].state.name, tasks["track"].run_count) == ("Failed", 3)
+    assert tasks["summarize"].state.is_completed()
     assert project("deliver").code == 5
 
     store = ("--backend-store-uri", f"sqlite:///{project.home}/mlflow.db")
@@ -73,17 +92,26 @@ def test_a_result_waits_for_a_tracking_server_that_is_down(project, free_port, e
 
 
 @pytest.mark.slow
-def test_a_worker_runs_the_deployments_of_prefect_yaml(project, prefect_client, checkout):
-    def prefect(*arguments):
-        assert project.start("-m", "prefect", "--no-prompt", *arguments).wait() == 0
+def test_a_worker_runs_the_deployments_of_prefect_yaml(
+    project, prefect_client, checkout, tmp_path_factory
+):
+    from wouldbe.flows.schedule import name_project
+
+    def prefect(*arguments, **options):
+        assert project.start("-m", "prefect", "--no-prompt", *arguments, **options).wait() == 0
 
     shutil.copy(checkout / "prefect.yaml", project.folder)
     prefect("work-pool", "create", "wouldbe", "--type", "process")
     prefect("deploy", "--all")
-    [nightly] = prefect_client.read_deployment_by_name("wouldbe/nightly").schedules
+    copy = shutil.copytree(project.folder, tmp_path_factory.mktemp("other") / "copy")
+    prefect("deploy", "--all", cwd=copy)
+    name, other = (name_project(f"{f}/wouldbe.yaml")["name"] for f in (project.folder, copy))
+    deployed = {deployment.name for deployment in prefect_client.read_deployments()}
+    assert len(deployed & {f"{n}-{use}" for n in (name, other) for use in USES}) == 4
+    [nightly] = prefect_client.read_deployment_by_name(f"wouldbe/{name}-nightly").schedules
     assert nightly.schedule.cron == "0 2 * * *"
 
-    prefect("deployment", "run", "wouldbe/on-demand", "--param", "as_of=2026-01-12")
+    prefect("deployment", "run", f"wouldbe/{name}-on-demand", "--param", "as_of=2026-01-12")
     prefect("worker", "start", "--pool", "wouldbe", "--run-once")
 
     [run] = project.mlflow_runs()
@@ -96,16 +124,37 @@ def test_a_worker_runs_the_deployments_of_prefect_yaml(project, prefect_client, 
 def test_serve_starts_a_server_and_runs_on_schedule(bare_project, free_port, eventually):
     del os.environ["PREFECT_HOME"]
     options = ("--cron", "* * * * *", "--port", free_port)
-    serving = bare_project.start_command("serve", "wouldbe.yaml", *options)
+    errors = bare_project.folder / "stderr"
+    with errors.open("w") as stderr:
+        serving = bare_project.start_command("serve", "wouldbe.yaml", *options, stderr=stderr)
     eventually(lambda: any(r.delivered for r in bare_project.records) or serving.poll(), 300)
 
     assert bare_project.mlflow_runs()[0].info.status == "FINISHED"
     address = f"http://127.0.0.1:{free_port}"
     assert answers(address)
-    foreign = httpx.get(f"{address}/api/health", headers={"Origin": "http://x"}, trust_env=False)
-    assert "access-control-allow-origin" not in foreign.headers
+    password = bare_project.home / "prefect" / f"password-{free_port}"
+    assert password.stat().st_mode & 0o777 == 0o600
+    assert not answers(f"{address}/api/admin/version")
+    if chromium := shutil.which("chromium"):
+        from playwright.sync_api import sync_playwright
+
+        with sync_playwright() as playwright:
+            page = playwright.chromium.launch(executable_path=chromium).new_page()
+            page.set_default_timeout(90_000)
+            page.goto(f"{address}/deployments")
+            page.locator("input[type=password]").fill(password.read_text())
+            page.keyboard.press("Enter")
+            page.get_by_text(re.compile("offers-.*-nightly")).first.wait_for()
+
+    # What Prefect is not told, the terminal is.
+    (bare_project.folder / "policies.py").write_text("def choose(rows): raise KeyError(6 * 707)")
+    bare_project.configure(policies={"coded": {"python": "policies.py:choose"}})
+    eventually(lambda: "KeyError: 4242" in errors.read_text(), 300)
+
     serving.send_signal(signal.SIGTERM)
     assert serving.wait(120) == 0
+    assert str(password) in serving.stdout.read()
+    assert not password.exists()
     assert not answers(address)
 
 
@@ -131,7 +180,10 @@ def test_the_link_from_ui_shows_the_run_and_its_report(project, free_port, event
 
 
 @pytest.mark.slow
-def test_dask_gives_the_same_numbers_even_if_a_worker_is_killed(project, free_port):
+def test_dask_gives_the_same_numbers_even_if_a_worker_is_killed(bare_project, free_port):
+    project = bare_project  # so the workers need the password of the run's own server
+    del os.environ["PREFECT_HOME"]
+
     def policies_with(dask):
         policies = {"coded": {"python": "policies.py:choose"}, "greedy": POLICIES["conservative"]}
         project.configure(policies=policies, dask=dask)
@@ -156,3 +208,14 @@ def test_dask_gives_the_same_numbers_even_if_a_worker_is_killed(project, free_po
     loopback["worker_dashboard_address"] = "127.0.0.1:0"
     with LocalCluster(n_workers=2, processes=True, scheduler_port=free_port, **loopback):
         assert policies_with({"address": f"tcp://127.0.0.1:{free_port}"}) == expected
+
+    scored = "select count(*) from task_run where name like 'score-%' and state_type = 'COMPLETED'"
+    with closing(sqlite3.connect(project.home / "prefect" / "prefect.db")) as database:
+        assert database.execute(scored).fetchone()[0] > 1  # more than the run without Dask had
+
+    (project.folder / "policies.py").write_text(FAILS_ON_WORKERS)
+    project.configure(policies={"coded": {"python": "policies.py:choose"}}, dask={"workers": 1})
+    run = project.start_command("run", "wouldbe.yaml", stderr=subprocess.PIPE)
+    assert "KeyError: 4242" in run.communicate()[1]
+    assert run.returncode == 2
+    assert "4242" not in project.records[-1].error

@@ -15,6 +15,7 @@ from wouldbe.runs.records import Record
 from wouldbe.runs.runs import Run, read_records, unfinished_runs
 from wouldbe.tracking import entries
 from wouldbe.tracking.store import artifact_root, connect
+from wouldbe.util.private import private
 from wouldbe.util.progress import logger
 from wouldbe.util.redaction import describe
 
@@ -25,14 +26,23 @@ MAX_FAILURES = 2
 
 def deliver(run: Run) -> bool:
     try:
-        _deliver(connect(run.home), run)
+        send(run)
     except Exception as error:  # stores and artifact repositories each raise their own kinds
-        logger.warning(
-            "Run %s is kept in %s but is not in MLflow; the next run or `wouldbe deliver` will "
-            "send it. The cause: %s",
-            *(run.record.id, run.folder, describe(error)),
-        )
+        warn_undelivered(run, error)
     return run.record.delivered
+
+
+def send(run: Run) -> None:
+    """Like `deliver`, but raises whatever went wrong."""
+    _deliver(connect(run.home), run)
+
+
+def warn_undelivered(run: Run, error: Exception) -> None:
+    logger.warning(
+        "Run %s is kept in %s but is not in MLflow; the next run or `wouldbe deliver` will "
+        "send it. The cause: %s",
+        *(run.record.id, run.folder, private(describe(error), type(error).__name__)),
+    )
 
 
 def deliver_unfinished(home: Path) -> list[Run]:

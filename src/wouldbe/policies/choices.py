@@ -12,6 +12,7 @@ from wouldbe.config import Config, Policy
 from wouldbe.errors import ConfigError
 from wouldbe.logs.chunk import Chunk
 from wouldbe.util.arrays import Bools, Floats, Ints, at_action
+from wouldbe.util.redaction import redact
 from wouldbe.util.user_code import load_object
 from wouldbe.util.wording import listing
 
@@ -168,6 +169,7 @@ def describe(policy: Policy) -> str:
         "uniform": "every action equally often",
         "logging": "the logging policy",
         "learn": "the best action by a reward model fitted on a design split",
+        "mlflow": f"mlflow: {redact(policy.mlflow or '')}",
     }.get(policy.form, f"{policy.form}: {getattr(policy, policy.form)}")
     return f"{words}, exploring on {policy.epsilon:.1%} of decisions" if policy.epsilon else words
 

@@ -1,12 +1,14 @@
 """Keeps passwords and tokens out of whatever is shown, stored or sent."""
 
 import re
+from typing import Any
 
 HIDDEN = "***"
 # A password that was never escaped may hold a slash or an at sign, so the last at sign ends it.
 _USER = re.compile(r"://(?!/)(?:[^/@:]*:(?P<password>.*)|[^/]*)@")
 _QUERY = re.compile(r"(?P<key>[?&][^?&=/]+=)(?P<value>[^&]*)")
 _KEYWORD = re.compile(r"(?i)\b(password|pwd) ?=.*")
+_SQL_SECRET = re.compile(r"(?i)\b(\w*(?:password|secret|token|key_id))\s+'(?:[^']|'')*'")
 _URL = re.compile(r"\S+://\S+")
 
 
@@ -25,6 +27,17 @@ def redact_fragment(text: str) -> str:
 def redact_urls(text: str) -> str:
     """Prose in which each URL is redacted."""
     return _URL.sub(lambda url: redact(url[0]), text)
+
+
+def redact_document(value: Any) -> Any:
+    """JSON data in which no text, be it an address or SQL, holds a credential."""
+    if isinstance(value, dict):
+        return {key: redact_document(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [redact_document(each) for each in value]
+    if isinstance(value, str):
+        return _SQL_SECRET.sub(rf"\1 '{HIDDEN}'", _KEYWORD.sub(rf"\1={HIDDEN}", redact_urls(value)))
+    return value
 
 
 def describe(error: BaseException) -> str:

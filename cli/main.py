@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from wouldbe.cli.arguments import build_parser
 from wouldbe.cli.terminal import Exit, Terminal, open_terminal
-from wouldbe.errors import ConfigError, DataError
+from wouldbe.errors import ConfigError, DataError, StoreError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _run(arguments, terminal)
         except ConfigError as error:
             terminal.complain(str(error))
-            return Exit.BAD_CONFIG
+            return Exit.NOT_DELIVERED if isinstance(error, StoreError) else Exit.BAD_CONFIG
         except DataError as error:
             terminal.complain(str(error))
             return Exit.REFUSED

@@ -1,28 +1,38 @@
 """`wouldbe history`, `deliver` and `prune`: the runs and snapshots in a home."""
 
+from pathlib import Path
 from typing import Any
 
 from wouldbe.cli.terminal import Exit, Terminal
-from wouldbe.config import load_config
+from wouldbe.config import Config, load_config
 from wouldbe.report.text import interval, point
 from wouldbe.runs.history import verdict_changes
-from wouldbe.runs.home import find_home
+from wouldbe.runs.home import find_home, open_home
 from wouldbe.runs.records import Record
+from wouldbe.runs.retention import snapshots_in_use
 from wouldbe.runs.runs import (
     Run,
     read_records,
-    snapshots_in_use,
     snapshots_lock,
     unfinished_runs,
 )
 from wouldbe.util.wording import count
 
-BOOKKEEPING = {"format", "questions", "looked", "announced", "summary"}
+BOOKKEEPING = {
+    "format",
+    "questions",
+    "looked",
+    "announced",
+    "summary",
+    "config_file",
+    "rebuilt",
+    "external",
+}
 
 
 def history(terminal: Terminal, path: str, as_json: bool) -> Exit:
     config = load_config(path)
-    home = find_home(config.folder)
+    home = _home_of(config)
     for _ in unfinished_runs(home):  # so that no dead run is listed as running
         pass
     records = read_records(home, config.name)
@@ -31,30 +41,39 @@ def history(terminal: Terminal, path: str, as_json: bool) -> Exit:
         return Exit.OK
     blocks, before = [], None
     for record in records:
-        blocks.append("\n".join([_heading(record), *_outcome(record, before)]))
+        damage = [f"  {record.damage}"] if record.damage else []
+        blocks.append("\n".join([_heading(record), *damage, *_outcome(record, before)]))
         before = record if record.summary else before
     terminal.show("\n\n".join(blocks) or f"No runs of {config.name} in {home}.")
     return Exit.OK
 
 
 def deliver(terminal: Terminal, path: str) -> Exit:
-    home = find_home(load_config(path).folder)
-    from wouldbe.tracking.delivery import deliver_unfinished
+    home = _home_of(load_config(path))
+    from wouldbe.tracking.delivery import deliver_unfinished, lost_runs
 
-    outcomes = [run.record.delivered for run in deliver_unfinished(home)]
+    outcomes = [run.record.delivered for run in deliver_unfinished(home, lost_runs(home))]
     terminal.show(f"Delivered {sum(outcomes)} of {count(len(outcomes), 'waiting run')}.")
     return Exit.OK if all(outcomes) else Exit.NOT_DELIVERED
 
 
 def prune(terminal: Terminal, path: str, keep: int) -> Exit:
     config = load_config(path)
-    home = find_home(config.folder)
+    home = _home_of(config)
     from wouldbe.logs import store
 
+    open_home(home)
     with snapshots_lock(home):
-        freed = store.prune(home, snapshots_in_use(home, config.name, keep))
+        freed = store.prune(home, snapshots_in_use(home, config, Path(path), keep))
     terminal.show(f"Freed {freed / 1e6:,.1f} MB.")
     return Exit.OK
+
+
+def _home_of(config: Config) -> Path:
+    home = find_home(config.folder)
+    if home.exists():
+        open_home(home)
+    return home
 
 
 def _entry(run: Run) -> dict[str, Any]:

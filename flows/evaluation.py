@@ -61,13 +61,14 @@ def evaluation(
         as_of: Evaluate the log as it stood then, such as 2026-03-01.
     """
     with _errors_shown_when_served(), concealed_progress(), progress_to(_prefect_log()):
-        return _run(requested_config(config, logs, snapshot, as_of), snapshot, parse_as_of(as_of))
+        settings = requested_config(config, logs, snapshot, as_of)
+        return _run(settings, config, snapshot, parse_as_of(as_of))
 
 
-def _run(config: Config, snapshot: str | None, as_of: datetime | None) -> Run:
+def _run(config: Config, file: str, snapshot: str | None, as_of: datetime | None) -> Run:
     home = find_home(config.folder)
     recover(home, config)
-    with start_run(home, config.name, runtime.flow_run.id) as run:
+    with start_run(home, config.name, runtime.flow_run.id, file) as run:
         try:
             _evaluate_or_refuse(run, config, snapshot, as_of)
         except BaseException as error:

@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
 
-from wouldbe.errors import ConfigError
+from wouldbe.errors import ConfigError, StoreError
+from wouldbe.runs.home import open_home
 from wouldbe.util.redaction import describe, redact
 
 SECONDS_TO_STOP = 15
@@ -76,6 +77,8 @@ class Server:
         assert self.process.stdout
         if not (address := self.process.stdout.readline().strip()):
             raise self._failed()
+        if not address.startswith("http://"):
+            raise StoreError(address)
         return f"{address}/api"
 
     def _failed(self) -> OSError:
@@ -89,6 +92,7 @@ def starting_server(home: Path, ui_port: int | None = None) -> Iterator[Server]:
     if os.environ.get("PREFECT_API_URL"):
         yield Server(None, log)
         return
+    open_home(home)
     log.parent.mkdir(parents=True, exist_ok=True)
     _keep_state_in(log.parent)
     _reach_loopback_directly()

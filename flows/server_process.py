@@ -1,9 +1,9 @@
 """Prefect's server as a child process: `python -m wouldbe.flows.server_process [UI_PORT]`.
 
-It prints its address when ready and stops when its input closes, so it never outlives its parent.
+It prints its address when ready, or else why it cannot use its database. It stops when its input
+closes, so it never outlives its parent.
 """
 
-import asyncio
 import os
 import socket
 import sys
@@ -17,7 +17,8 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from wouldbe.runs.databases import creating_database, sqlite_url
+from wouldbe.errors import StoreError
+from wouldbe.runs.databases import sqlite_url
 
 
 def main(ui_port: int | None) -> None:
@@ -37,10 +38,14 @@ def main(ui_port: int | None) -> None:
 
     # Prefect reads its settings as it is imported.
     from prefect.server.api.server import create_app
-    from prefect.server.database import provide_database_interface
 
-    with creating_database(database):
-        asyncio.run(provide_database_interface().create_db())
+    from wouldbe.flows.database import prepare_database
+
+    try:
+        prepare_database()
+    except StoreError as refusal:
+        print(refusal, flush=True)
+        os._exit(1)
     app = _only_from(hosts, origins, create_app(ephemeral=ui_port is None))
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
 

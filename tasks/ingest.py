@@ -3,11 +3,8 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-import yaml
-
 from wouldbe.config import Config
 from wouldbe.logs import Log, store
-from wouldbe.runs.home import write_whole
 from wouldbe.runs.runs import Run
 from wouldbe.tasks.stage import retried_stage, stage
 from wouldbe.tracking.registry import resolve_models, with_models
@@ -18,9 +15,7 @@ from wouldbe.util.progress import logger
 def resolve_config(run: Run, config: Config, known_models: Mapping[str, str]) -> Config:
     run.record.models = resolve_models(config, known_models)
     resolved = with_models(config, run.record.models)
-    document = resolved.model_dump(mode="json", exclude_none=True)
-    text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
-    write_whole(run.folder / "config.yaml", text)
+    run.write_settings(resolved)
     return resolved
 
 

@@ -14,6 +14,10 @@ class ConfigError(ValueError):
     """The config is wrong, or does not fit the log's columns. The command exits 2."""
 
 
+class StoreError(ConfigError):
+    """A database that is not ours would have to be migrated. The command exits 5."""
+
+
 class DataError(ValueError):
     """The logs were refused. `checks` holds every check made so far. The command exits 3."""
 

@@ -13,7 +13,7 @@ from wouldbe.runs.history import history_of, nights_up_to
 from wouldbe.runs.looks import claim_look, questions_of
 from wouldbe.runs.notices import notice
 from wouldbe.runs.records import Record, Standing, Summary
-from wouldbe.runs.runs import snapshots_in_use, start_run
+from wouldbe.runs.runs import start_run
 from wouldbe.scaffold.simulation import accounts_config
 from wouldbe.util.names import file_name, safe_name
 
@@ -127,16 +127,6 @@ def test_editing_the_config_does_not_restart_a_candidates_count(tmp_path):
     assert look("monday", {"a": call}) == 1
     assert look("friday", {"new": {"uniform": True}, "now": logger}) == 1
     assert look("friday", {"a": call}, metrics={"other": {"column": "x"}}) == 1
-
-
-def test_pruning_spares_live_runs_and_other_configs(tmp_path):
-    runs = [("a", "live", "running"), ("b", "other", "failed"), ("a", "old", "failed")]
-    for name, snapshot, status in [*runs, ("a", "new", "failed"), ("a", "new", "failed")]:
-        with start_run(tmp_path, name) as run:
-            run.record.snapshot, run.record.status = snapshot, status
-            run.save()
-    assert snapshots_in_use(tmp_path, "a", 1) == {"live", "other", "new"}
-    assert snapshots_in_use(tmp_path, "a", 2) == {"live", "other", "new", "old"}
 
 
 @settings(deadline=None)

@@ -1,7 +1,10 @@
-"""The SQLite databases of Prefect and MLflow in a home."""
+"""The SQLite databases of Prefect and MLflow."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,18 +17,31 @@ def sqlite_url(path: Path, driver: str = "sqlite") -> str:
 
 
 @contextmanager
-def creating_database(path: Path) -> Iterator[None]:
-    """Guards a library's opening of its database, which may take many transactions.
+def ensure_database(path: Path, create: Callable[[Path], object]) -> Iterator[None]:
+    """Makes the database if it is absent, and holds a lock while the caller opens it.
 
-    One process does it at a time, and what an interrupted creation left is thrown away.
+    A library creates its tables in many transactions. It does so in a draft, which takes the
+    database's name once it is whole, so no database ever has to be deleted as half made.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = Path(f"{path}.unfinished")
+    drafts = Path(f"{path}.drafts")
     with FileLock(f"{path}.lock"):
-        if unfinished.exists():
-            for suffix in ("", "-journal", "-wal", "-shm"):
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
+        shutil.rmtree(drafts, ignore_errors=True)
         if not path.exists():
-            unfinished.touch()
+            drafts.mkdir(mode=0o700)
+            # A new name each time, since the libraries remember a database by its address.
+            folder = Path(tempfile.mkdtemp(dir=drafts))
+            create(folder / "draft")
+            _copy(folder / "draft", folder / "whole")
+            for suffix in ("-journal", "-wal", "-shm"):  # of a database that someone deleted
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            (folder / "whole").replace(path)
+            shutil.rmtree(drafts, ignore_errors=True)
         yield
-        unfinished.unlink(missing_ok=True)
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Takes in the write-ahead log, which the library may still hold open."""
+    target.touch(mode=0o600)
+    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+        old.backup(new)

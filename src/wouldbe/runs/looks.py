@@ -7,7 +7,7 @@ from filelock import FileLock
 
 from wouldbe.config import LOGGER, Config, Policy
 from wouldbe.errors import ConfigError
-from wouldbe.runs.records import Record
+from wouldbe.runs.records import ANY, Record
 from wouldbe.runs.runs import Run, read_records
 from wouldbe.util.names import digest
 
@@ -32,7 +32,7 @@ def count_look(questions: Sequence[str], fingerprint: str | None, records: Seque
     """The place of these rows among all that a question has met; the highest over questions."""
 
     def place(question: str) -> int:
-        met = [record.fingerprint for record in records if question in record.questions]
+        met = [r.fingerprint for r in records if question in r.questions or ANY in r.questions]
         return list(dict.fromkeys([*met, fingerprint])).index(fingerprint) + 1
 
     return max(map(place, questions), default=1)
@@ -52,6 +52,11 @@ def claim_look(run: Run, questions: list[str]) -> int:
 def run_to_repeat(records: Sequence[Record], reference: str) -> Record | None:
     """The run with that id, or else the first that evaluated the snapshot with that id."""
     for record in records:
+        if record.rebuilt and record.id == reference:
+            raise ConfigError(
+                f"Run {reference} cannot be repeated by its id: its record was damaged, and its "
+                "as-of date is lost. Give a snapshot's id, with --as-of if the run had one."
+            )
         if record.id == reference and record.snapshot is None:
             raise ConfigError(f"Run {reference} ended before it stored a snapshot.")
         if record.id == reference or (record.snapshot == reference and record.summary):

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from wouldbe.result import DataSummary, Estimate, Number, Result, Verdict
 
 FORMAT = 1
+ANY = ""  # stands for a name or a question that was lost, and so matches every one
 NEWS = ("freshness", "new_rows", "drift")
 Status = Literal["running", "evaluated", "refused", "failed", "killed"]
 
@@ -72,6 +73,9 @@ class Record(BaseModel):
     started: datetime
     ended: datetime | None = None
     flow_run_id: str | None = None
+    config_file: str | None = None  # relative to the home, so that the two can move together
+    damage: str | None = None  # what became of this record, if its file was ever damaged
+    rebuilt: bool = False  # from the run's folder, which holds no as-of date, rows or questions
 
     snapshot: str | None = None
     as_of: datetime | None = None
@@ -85,6 +89,7 @@ class Record(BaseModel):
     experiment_id: str | None = None  # MLflow's
     run_id: str | None = None
     delivered: bool = False
+    external: bool = False  # whether it went to a store other than the home's
     announced: bool = False  # whether a later run has told of this one being killed
 
     @property

@@ -1,26 +1,37 @@
 """The runs kept in a home. They are written here first and go to MLflow afterwards.
 
 runs/ID.json    the record
+runs/ID.copy    the record again, to restore it from
 runs/ID/        the result, the report and the rest of the run's artifacts
 runs/ID.lock    held by the process that works on the run; the system frees it at a crash
 scratch/ID/     files needed only while it runs
 """
 
 import json
+import os
+import re
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+import yaml
 from filelock import FileLock, Timeout
 
+from wouldbe.config import Config
 from wouldbe.errors import ConfigError
 from wouldbe.result import Result
-from wouldbe.runs.home import write_whole
-from wouldbe.runs.records import FORMAT, Record, Status, Summary
+from wouldbe.runs.home import open_home, write_whole
+from wouldbe.runs.records import ANY, FORMAT, Record, Status, Summary
+from wouldbe.runs.repair import repaired_record
 from wouldbe.util.private import conceal
+from wouldbe.util.progress import logger
+from wouldbe.util.redaction import redact_document, redact_urls
+
+_RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
 
 class Run:
@@ -42,7 +53,20 @@ class Run:
         return self.folder / "report.html"
 
     def save(self) -> None:
-        write_whole(self.folder.with_suffix(".json"), self.record.model_dump_json(indent=1))
+        for suffix in (".copy", ".json"):
+            write_whole(self.folder.with_suffix(suffix), self.record.model_dump_json(indent=1))
+
+    def write_settings(self, config: Config) -> None:
+        text = yaml.safe_dump(settings_of(config), sort_keys=False, allow_unicode=True)
+        write_whole(self.folder / "config.yaml", text)
+
+    def read_settings(self) -> dict[str, Any]:
+        """Empty if the run ended before it stored them, or if they are damaged."""
+        with suppress(FileNotFoundError, yaml.YAMLError):
+            settings = yaml.safe_load((self.folder / "config.yaml").read_bytes())
+            if isinstance(settings, dict):
+                return settings
+        return {}
 
     def write_result(self, result: Result) -> None:
         document = json.dumps(result.to_dict(), indent=1, allow_nan=False)
@@ -75,7 +99,7 @@ class Run:
         shutil.rmtree(self.folder / "policies", ignore_errors=True)
         for name in ("validation.json", "result.json", "report.html"):
             (self.folder / name).unlink(missing_ok=True)
-        self._end(status, conceal(error))
+        self._end(status, redact_urls(conceal(error)))
 
     def _end(self, status: Status, error: str | None) -> None:
         self.record.status, self.record.error = status, error
@@ -84,11 +108,22 @@ class Run:
         self.save()
 
 
+def settings_of(config: Config) -> dict[str, Any]:
+    """The config as it is stored and sent: with no credential, whichever key holds one."""
+    settings: dict[str, Any] = redact_document(config.model_dump(mode="json", exclude_none=True))
+    return settings
+
+
 @contextmanager
-def start_run(home: Path, name: str, flow_run_id: str | None = None) -> Iterator[Run]:
+def start_run(
+    home: Path, name: str, flow_run_id: str | None = None, config_file: str | None = None
+) -> Iterator[Run]:
+    open_home(home)
     now = datetime.now(UTC)
     identifier = f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
     run = Run(home, Record(id=identifier, name=name, started=now, flow_run_id=flow_run_id))
+    if config_file:
+        run.record.config_file = os.path.relpath(Path(config_file).resolve(), home)
     run.folder.mkdir(parents=True)
     with _lock(run):
         run.save()
@@ -97,18 +132,21 @@ def start_run(home: Path, name: str, flow_run_id: str | None = None) -> Iterator
 
 
 def read_records(home: Path, name: str | None = None) -> list[Record]:
-    """Oldest first."""
-    records = [_read(path) for path in (home / "runs").glob("*.json")]
-    return sorted((r for r in records if name in (None, r.name)), key=lambda r: r.started)
+    """Oldest first. A damaged record is named in a warning, and repaired."""
+    paths = (home / "runs").glob("*.json")
+    records = [_read(path) for path in paths if _RUN_ID.fullmatch(path.stem)]
+    named = [record for record in records if name is None or record.name in (name, ANY)]
+    return sorted(named, key=lambda record: record.started)
 
 
-def unfinished_runs(home: Path) -> Iterator[Run]:
+def unfinished_runs(home: Path, lost: Collection[str] = ()) -> Iterator[Run]:
     """Locks in turn each run that MLflow lacks and no live process holds.
 
-    Those whose process died are marked as killed and cleared of scratch files.
+    Those whose process died are marked as killed and cleared of scratch files. `lost` holds
+    MLflow's ids of runs that it once had.
     """
     for record in read_records(home):
-        if record.delivered:
+        if record.delivered and record.run_id not in lost:
             continue
         run = Run(home, record)
         try:
@@ -119,6 +157,9 @@ def unfinished_runs(home: Path) -> Iterator[Run]:
             run.record = _read(run.folder.with_suffix(".json"))  # it may have ended meanwhile
             for draft in run.folder.glob(".*.draft"):
                 draft.unlink()
+            if run.record.run_id in lost:
+                run.record.delivered = False
+                run.save()
             if run.record.status == "running":
                 run.abandon("killed", "The process was stopped before the run ended.")
             if not run.record.delivered:
@@ -130,23 +171,33 @@ def snapshots_lock(home: Path) -> FileLock:
     return FileLock(home / "snapshots.lock")
 
 
-def snapshots_in_use(home: Path, name: str, newest: int) -> set[str]:
-    """Those of runs under way, of other names in the home, and this name's newest few."""
-    records = [record for record in reversed(read_records(home)) if record.snapshot]
-    own = list(dict.fromkeys(record.snapshot for record in records if record.name == name))
-    others = [r.snapshot for r in records if r.name != name or r.status == "running"]
-    return {snapshot for snapshot in (*own[:newest], *others) if snapshot}
-
-
 def _lock(run: Run) -> FileLock:
     return FileLock(run.folder.with_suffix(".lock"))
 
 
 def _read(path: Path) -> Record:
-    document = json.loads(path.read_bytes())
-    if document["format"] > FORMAT:
-        raise ConfigError(
-            f"{path} was written by a newer wouldbe (format {document['format']}; this one reads "
-            f"{FORMAT}). Upgrade wouldbe, or set WOULDBE_HOME to another folder."
-        )
-    return Record.model_validate(document)
+    if record := _parse(path):
+        return record
+    run = Run(path.parents[1], repaired_record(path))
+    logger.warning("%s It is in %s.", run.record.damage, path.parent)
+    # A run that is under way saves its own record, and a full disk leaves this for later.
+    with suppress(Timeout, OSError), _lock(run).acquire(blocking=False):
+        if record := _parse(path):
+            return record
+        run.save()
+    return run.record
+
+
+def _parse(path: Path) -> Record | None:
+    """None if the file is damaged."""
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format"] <= FORMAT:
+            record = Record.model_validate(document)
+            return record if record.id == path.stem else None
+    except (ValueError, LookupError, TypeError):
+        return None
+    raise ConfigError(
+        f"{path} was written by a newer wouldbe (format {document['format']}; this one reads "
+        f"{FORMAT}). Upgrade wouldbe, or set WOULDBE_HOME to another folder."
+    )

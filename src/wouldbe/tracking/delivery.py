@@ -1,10 +1,10 @@
 """Delivers a kept run to MLflow. Repeating a delivery that was cut short completes it."""
 
 import json
+from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 
-import yaml
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
@@ -13,8 +13,8 @@ from wouldbe.result import Result
 from wouldbe.runs.history import nights_up_to
 from wouldbe.runs.records import Record
 from wouldbe.runs.runs import Run, read_records, unfinished_runs
-from wouldbe.tracking import entries
-from wouldbe.tracking.store import artifact_root, connect
+from wouldbe.tracking import embedded, entries
+from wouldbe.tracking.store import DATABASE, artifact_root, connect, is_embedded
 from wouldbe.util.private import private
 from wouldbe.util.progress import logger
 from wouldbe.util.redaction import describe
@@ -45,26 +45,34 @@ def warn_undelivered(run: Run, error: Exception) -> None:
     )
 
 
-def deliver_unfinished(home: Path) -> list[Run]:
+def deliver_unfinished(home: Path, lost: Collection[str] = ()) -> list[Run]:
     """Oldest first. Stops trying after a few failures, since each may take a timeout."""
     runs, failures = [], 0
-    for run in unfinished_runs(home):
+    for run in unfinished_runs(home, lost):
         if failures < MAX_FAILURES and not deliver(run):
             failures += 1
         runs.append(run)
     return runs
 
 
+def lost_runs(home: Path) -> set[str]:
+    """MLflow's ids of the runs that the home's own database once had, and has no more."""
+    sent = {r.run_id for r in read_records(home) if r.delivered and r.run_id and not r.external}
+    if not sent or not is_embedded(home):
+        return set()
+    connect(home)
+    return sent - embedded.run_ids(home / DATABASE)
+
+
 def _deliver(client: MlflowClient, run: Run) -> None:
     record = run.record
     record.experiment_id = _experiment(client, run)
     record.run_id = run_id = _find_or_create_run(client, record.experiment_id, record)
-    if result := run.read_result():
+    if result := _result_if_whole(run):
         run.write_result(result.model_copy(update={"run_id": run_id}))
     if run.result:
         run.result.run_id = run_id
-    config = run.folder / "config.yaml"
-    settings = yaml.safe_load(config.read_bytes()) if config.exists() else {}
+    settings = run.read_settings()
     client.log_batch(
         run_id,
         metrics=_metrics(run, result) if result else [],
@@ -76,8 +84,20 @@ def _deliver(client: MlflowClient, run: Run) -> None:
         client.log_inputs(run_id, [_dataset(run, record.snapshot, result)])
     client.log_artifacts(run_id, str(run.folder))
     client.set_terminated(run_id, STATUS[record.status], _millis(record.ended or record.started))
-    record.delivered = True
+    record.delivered, record.external = True, not is_embedded(run.home)
     run.save()
+
+
+def _result_if_whole(run: Run) -> Result | None:
+    """A damaged result would otherwise keep its run waiting for ever, and later ones behind it."""
+    try:
+        return run.read_result()
+    except (FileNotFoundError, ValueError):
+        logger.warning(
+            "%s is damaged or gone, so MLflow gets no metrics of that run.",
+            run.folder / "result.json",
+        )
+        return None
 
 
 def _experiment(client: MlflowClient, run: Run) -> str:

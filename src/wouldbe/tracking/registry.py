@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 
 from wouldbe.config import Config
 from wouldbe.errors import ConfigError
-from wouldbe.tracking.store import is_store_chosen
+from wouldbe.tracking.store import is_store_chosen, require_store_of
 from wouldbe.util.redaction import describe
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ _NEEDED_TO_PREDICT = ("cloudpickle", "numpy", "pandas", "scikit-learn")
 def load_model(uri: str) -> "Callable[[pd.DataFrame], Any]":
     if uri.startswith(("models:", "runs:")) and not is_store_chosen():
         raise ConfigError(f"Set MLFLOW_TRACKING_URI to the MLflow store that holds {uri}.")
+    require_store_of(uri)
     try:
         predict: Callable[[pd.DataFrame], Any] = mlflow.pyfunc.load_model(uri).predict
     except (MlflowException, OSError) as error:

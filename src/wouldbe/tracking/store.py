@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from wouldbe.config import Config
-from wouldbe.runs.databases import creating_database, sqlite_url
+from wouldbe.runs.databases import ensure_database, sqlite_url
+from wouldbe.runs.home import open_home
 from wouldbe.runs.records import Record
+from wouldbe.tracking import embedded
+from wouldbe.tracking.schema import is_database, require_current_schema, sqlite_file
 from wouldbe.util.redaction import without_user
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+DATABASE = "mlflow.db"
 UI_PORT = 5057  # links in Prefect rely on it, and MLflow's own 5000 is often taken
 CLIENT_DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # its links include the URI's password
@@ -26,13 +29,11 @@ CLIENT_DEFAULTS = {
 
 
 def tracking_uri(home: Path) -> str:
-    if configured := os.environ.get("MLFLOW_TRACKING_URI"):
-        return configured
-    return _embedded_uri(home)
+    return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_url(home / DATABASE)
 
 
 def is_embedded(home: Path) -> bool:
-    return tracking_uri(home) == _embedded_uri(home)
+    return sqlite_file(tracking_uri(home)) == (home / DATABASE).resolve()
 
 
 def server_address(home: Path) -> str | None:
@@ -43,42 +44,62 @@ def server_address(home: Path) -> str | None:
 
 def artifact_root(home: Path) -> str | None:
     """A server chooses its own. A bare database would choose the working directory."""
-    return (home / "mlartifacts").as_uri() if _is_database(tracking_uri(home)) else None
+    return (home / embedded.ARTIFACTS).as_uri() if is_database(tracking_uri(home)) else None
 
 
 def connect(home: Path) -> "MlflowClient":
-    import sqlalchemy
+    """Raises `StoreError` rather than migrate a database that is not ours."""
     from mlflow import MlflowClient
 
     for name, value in CLIENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
-    uri = tracking_uri(home)
-    if is_embedded(home):
-        with creating_database(home / "mlflow.db"):
-            return MlflowClient(uri)
-    if _is_database(uri) and not uri.startswith("sqlite"):
-        # Fails at once if the database is down; MLflow would retry for 100 seconds.
-        sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect().close()
-    return MlflowClient(uri)
+    uri, database = tracking_uri(home), home / DATABASE
+    if not is_embedded(home):
+        require_current_schema(uri)
+        return MlflowClient(uri)
+    open_home(home)
+    with ensure_database(database, lambda draft: MlflowClient(sqlite_url(draft))):
+        if not embedded.holds_only_our_runs(database):
+            require_current_schema(uri)
+        client = MlflowClient(uri)
+        embedded.follow_move(database)
+    return client
 
 
 @contextmanager
 def models_from(home: Path, config: Config) -> Iterator[None]:
     """Makes the config's `models:/` URIs refer to this home's store."""
-    if not any(policy.mlflow for policy in config.policies.values()):
+    uris = [policy.mlflow for policy in config.policies.values() if policy.mlflow]
+    if not uris:
         yield
         return
     import mlflow
 
-    connect(home)
-    if is_store_chosen():
-        yield
-        return
-    mlflow.set_tracking_uri(tracking_uri(home))
+    if is_embedded(home) or any(map(is_in_store, uris)):
+        connect(home)
+    chosen = is_store_chosen()
+    if not chosen:
+        mlflow.set_tracking_uri(tracking_uri(home))
     try:
+        for uri in uris:
+            require_store_of(uri)
         yield
     finally:
-        mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
+        if not chosen:
+            mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
+
+
+def is_in_store(model_uri: str) -> bool:
+    return model_uri.startswith(("models:", "runs:"))
+
+
+def require_store_of(model_uri: str) -> None:
+    """Checks the databases that MLflow's global functions would open to find this model."""
+    import mlflow
+
+    if is_in_store(model_uri):
+        for uri in {mlflow.get_tracking_uri(), mlflow.get_registry_uri()}:
+            require_current_schema(uri)
 
 
 def is_store_chosen() -> bool:
@@ -95,11 +116,3 @@ def run_link(address: str, record: Record) -> str:
         path += "/artifacts/report.html"
     # Without the query, a fresh browser opens the GenAI view, which shows no runs.
     return f"{address}/#/{path}?workflowType=machine_learning"
-
-
-def _is_database(uri: str) -> bool:
-    return urlsplit(uri).scheme.split("+")[0] in ("sqlite", "postgresql", "mysql", "mssql")
-
-
-def _embedded_uri(home: Path) -> str:
-    return sqlite_url(home / "mlflow.db")

@@ -25,7 +25,7 @@ def serve(terminal: Terminal, path: str, cron: str, port: int | None) -> Exit:
         _check_cron(cron)
         from wouldbe.flows.schedule import serve_nightly
 
-        with server.connected(), server.password_file(port) as password:
+        with server.password_file(port) as password, server.connected():
             from prefect.settings import get_current_settings
 
             terminal.show(f"Evaluating {config.name} on the schedule {cron!r} (UTC) until stopped.")

@@ -26,6 +26,7 @@ def _validate(config: Config) -> Result:
 
     try:
         with models_from(find_home(config.folder), config), open_log(None, config) as log:
-            return Result(name=config.name, rows=log.rows, checks=validate(log).checks)
+            validation = validate(log)
+            return Result(name=config.name, rows=validation.log.rows, checks=validation.checks)
     except DataError as error:
         return Result(name=config.name, checks=error.checks)

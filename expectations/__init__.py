@@ -1,1 +1,5 @@
-"""Great Expectations suites. Each expectation bounds a check's statistic in a profile table."""
+"""What a sound log is, as Great Expectations suites.
+
+A suite runs on a profile of the log: a row for each finding, and a column for each quantity.
+`meta.checks` lists the checks that measure an expectation's quantity.
+"""

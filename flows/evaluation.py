@@ -134,6 +134,7 @@ def _evaluate(
     with prepare(run, config, record.snapshot, as_of) as log:
         record.as_of, record.fingerprint = log.as_of, log.fingerprint
         validation = validate(log)
+        log, record.fingerprint = validation.log, validation.log.fingerprint
         with workers_for(config, run) as workers:
             fitted = fit(log, validation, workers.map_folds if workers.cluster else map)
             scored = workers.score(log, fitted)

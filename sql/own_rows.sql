@@ -1,7 +1,5 @@
--- The user's own columns, for a share of the clusters.
-select __place, {{ columns | map('identifier') | join(', ') }}
+-- Some of the user's own columns, by row index.
+select __place{% for column in columns %}, {{ column | identifier }}{% endfor %}
 from {{ view }}
-{% if share < 1 %}
-where __place in (select row_index from {{ coded }} where split_hash < {{ share }} * 2 ** 32)
-{% endif %}
 order by __place
+{% if not with_rows %}limit 0{% endif %}

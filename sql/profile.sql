@@ -1,10 +1,6 @@
--- For each rule, how many rows break it or, with `examples`, the first few that do.
+-- For each rule, a list of its quantities.
 select
 {% for rule in rules %}
-    {% if examples %}
-    min(row_index, {{ examples }}) filter (({{ rule.holds }}) is not true),
-    {% else %}
-    count_if(({{ rule.holds }}) is not true)::bigint,
-    {% endif %}
+    [{{ rule.aggregates | join(', ') }}]::double[],
 {% endfor %}
 from {{ view }}

@@ -1,8 +1,7 @@
 -- The rows that break a rule, each with the rest of its episode or slate.
-create table quarantine as
 with bad as (
     select * from {{ view }}
-    where {% for rule in rules %}({{ rule.holds }}) is not true {{ 'or' if not loop.last }} {% endfor %}
+    where {{ rules | map(attribute='is_broken') | join(' or ') }}
 )
 
 select row_index from bad
@@ -10,6 +9,4 @@ select row_index from bad
 union
 select row_index from {{ view }}
 where unit in (select unit from bad union select unit from broken_units)
-{% endif %};
-
-select count(*) from quarantine
+{% endif %}

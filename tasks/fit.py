@@ -8,7 +8,7 @@ from wouldbe.fitting import Fitted
 from wouldbe.logs import Log
 from wouldbe.tasks.stage import stage
 from wouldbe.util.progress import logger
-from wouldbe.validation.survey import Validation
+from wouldbe.validation import Validation
 
 
 @stage

@@ -4,7 +4,7 @@ from wouldbe import pipeline
 from wouldbe.logs import Log
 from wouldbe.tasks.stage import stage
 from wouldbe.util.progress import logger
-from wouldbe.validation.survey import Validation
+from wouldbe.validation import Validation
 
 
 @stage

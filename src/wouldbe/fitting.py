@@ -13,7 +13,7 @@ from wouldbe.logs.chunk import Chunk
 from wouldbe.models.folds import MapFolds, study_rows
 from wouldbe.scored import ScoredChunk
 from wouldbe.util.threads import without_blas_threads
-from wouldbe.validation.survey import Validation
+from wouldbe.validation import Validation
 
 TRAINING_CELLS = 16_000_000
 USUAL_SHARE = 0.7  # if one value fills this much of the primary metric, the others are events

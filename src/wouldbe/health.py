@@ -9,7 +9,7 @@ from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Diagnostics, Reason
 from wouldbe.study import SHOWN_DEFICIT, Study
 from wouldbe.util.wording import count, number, percent
-from wouldbe.validation.survey import describe_gaps
+from wouldbe.validation.overlap import describe_gaps
 
 # Absolute amounts of evidence: a small ESS fraction of ten million rows is plenty.
 MIN_ESS, MIN_EVENTS, MIN_CLUSTERS = 100, 25, 30

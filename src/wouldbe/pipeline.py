@@ -16,7 +16,7 @@ from wouldbe.fitting import fit
 from wouldbe.logs import open_log
 from wouldbe.result import Result
 from wouldbe.scoring import score
-from wouldbe.validation.survey import validate
+from wouldbe.validation import validate
 
 __all__ = ["decide", "estimate", "evaluate", "fit", "score", "validate"]
 
@@ -29,6 +29,11 @@ def evaluate(
 
     Raises `ConfigError` if the config is wrong, and `DataError` if the logs are refused.
     """
-    with revealing(), open_log(logs, load_config(config)) as log, TemporaryDirectory() as scratch:
-        fitted = fit(log, validate(log))
+    with (
+        revealing(),
+        open_log(logs, load_config(config)) as opened,
+        TemporaryDirectory() as scratch,
+    ):
+        validation = validate(opened)
+        log, fitted = validation.log, fit(validation.log, validation)
         return decide(estimate(log, fitted, [score(log, fitted, Path(scratch))])).revealed()

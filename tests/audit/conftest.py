@@ -5,6 +5,7 @@ from wouldbe import DataError
 from wouldbe.config import load_config
 from wouldbe.logs import open_log
 from wouldbe.pipeline import validate
+from wouldbe.util.private import reveal
 
 
 @pytest.fixture
@@ -20,6 +21,7 @@ def faults():
                 checks = error.checks
         ours = [check for check in checks if check.name.startswith(("audit", "leak"))]
         assert ours, [check.message for check in checks if check.status == "fail"]
+        ours = [check.model_copy(update={"message": reveal(check.message)}) for check in ours]
         return {check.name: check for check in ours if check.status in ("warn", "fail")}
 
     return run

@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 import wouldbe
 from wouldbe.logs.chunk import Chunk
-from wouldbe.validation.counts import SUSPECT, Draws
+from wouldbe.validation.propensities.counts import Draws, p_value
 
 TABLE = [f"p_{label}" for label in ACTIONS]
 CHOSEN = {"logging_probs": None}
@@ -189,7 +189,7 @@ def test_right_propensities_seldom_look_suspect_however_skewed(has_table, spread
         tests += [(draws.inverses(run, runs), 5), (draws.explorations(run, runs), 1, False, True)]
     for counts, *rule in tests:
         worst = np.array([counts[each].evidence(*rule).max() for each in range(runs)])
-        assert np.mean(worst >= SUSPECT) <= 0.01
+        assert np.mean([p_value(each) <= 0.01 for each in worst]) <= 0.01
 
 
 @needs_shared

@@ -33,7 +33,7 @@ def test_the_references_examples_load():
 
 def test_every_check_of_the_suites_is_explained():
     suites = [json.loads(path.read_bytes()) for path in DOCS.parent.glob("expectations/*.json")]
-    checks = {rule["kwargs"]["column"] for suite in suites for rule in suite["expectations"]}
+    checks = {name for s in suites for rule in s["expectations"] for name in rule["meta"]["checks"]}
     assert checks - set(re.findall(r"`(\w+)`", (DOCS / "checks.md").read_text("utf-8"))) == set()
 
 

@@ -6,7 +6,10 @@ import pytest
 
 from wouldbe import DataError
 from wouldbe.config import Config
+from wouldbe.errors import revealing
 from wouldbe.logs import open_log
+from wouldbe.util.private import reveal
+from wouldbe.validation.stages import validate_rows
 
 ACTIONS = ["call", "email", "none"]
 START = pd.Timestamp("2025-03-10")
@@ -41,7 +44,7 @@ def make_config(columns=None, **keys):
 
 def rows_of(log):
     """Everything the statistics would see, as one frame."""
-    log.validate()
+    log, _ = validate_rows(log)
     return pd.concat([_frame(chunk, log) for chunk in log.chunks()], ignore_index=True)
 
 
@@ -55,20 +58,25 @@ def _frame(chunk, log):
 
 
 def read(source, config=None, as_of=None):
-    with open_log(source, config or make_config(), as_of) as log:
+    with revealing(), open_log(source, config or make_config(), as_of) as log:
         return rows_of(log)
 
 
 def first_chunk(source, config):
-    with open_log(source, config) as log:
-        log.validate()
-        return next(log.chunks())
+    with revealing(), open_log(source, config) as log:
+        return next(validate_rows(log)[0].chunks())
+
+
+def row_checks(log):
+    """The checks of the rows and the feed, as the log's owner reads them."""
+    checks = [check for run in validate_rows(log)[1] for check in run.checks]
+    return [check.model_copy(update={"message": reveal(check.message)}) for check in checks]
 
 
 def checks_of(source, config, as_of=None):
     """The checks that did not pass, by name."""
-    with open_log(source, config, as_of) as log:
-        return {check.name: check for check in log.validate() if check.status != "pass"}
+    with revealing(), open_log(source, config, as_of) as log:
+        return {check.name: check for check in row_checks(log) if check.status != "pass"}
 
 
 def refusal(source, config=None, as_of=None):

@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 from wouldbe import ConfigError
 from wouldbe.logs import log as module
 from wouldbe.logs import open_log
+from wouldbe.util.private import reveal
 
 
 @settings(max_examples=5, deadline=None, derandomize=True, database=None)
@@ -109,9 +110,10 @@ def test_a_continuous_action_keeps_its_number_and_density():
 def test_episodes_come_whole_and_in_step_order():
     log = make_log(5).assign(ep=list("babab"), t=[3, 2, 1, 1, 2], cut=[1, 0, 0, 0, 0])
     with open_log(log, make_config({"episode": "ep", "step": "t", "truncated": "cut"})) as opened:
-        opened.validate()
         [chunk] = opened.chunks()
-        assert opened.unit_labels(chunk.row_index) == list(log["ep"][chunk.row_index])
+        assert [*map(reveal, opened.unit_labels(chunk.row_index))] == list(
+            log["ep"][chunk.row_index]
+        )
     np.testing.assert_array_equal(chunk.step, log["t"][chunk.row_index] - 1)
     np.testing.assert_array_equal(chunk.truncated, log["ep"][chunk.row_index] == "b")
     np.testing.assert_array_equal(chunk.unit, chunk.cluster)

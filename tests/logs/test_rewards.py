@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 import pytest
-from logs.samples import START, checks_of, make_config, make_log, read, refusal
+from logs.samples import START, checks_of, make_config, make_log, read, refusal, row_checks
 
 from wouldbe import ConfigError
 from wouldbe.logs import open_log
@@ -104,7 +104,7 @@ def test_a_healthy_feed_passes_though_actions_differ(with_events, feed):
 def test_a_hole_in_the_feed_blocks_a_launch(with_events, feed, rate, lost, said):
     log, events = feed
     with open_log(log, with_events(events[(log["risk"] <= rate) & ~events.eval(lost)])) as opened:
-        assert any(check.blocks_launch and said in check.message for check in opened.validate())
+        assert any(check.blocks_launch and said in check.message for check in row_checks(opened))
 
 
 def test_an_action_may_be_declared_silent(with_events, feed):

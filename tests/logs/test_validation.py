@@ -7,6 +7,7 @@ from logs.samples import ACTIONS, checks_of, first_chunk, make_config, make_log,
 
 from wouldbe import ConfigError, DataError
 from wouldbe.logs import open_log
+from wouldbe.validation.stages import validate_rows
 
 EVERYTHING = make_config(
     {
@@ -119,8 +120,9 @@ def test_bad_rows_within_the_budget_are_quarantined():
     log = full_log((0, "propensity", 50), (0, "reward", None), (5, "action", "fax"))
     config = EVERYTHING.model_copy(update={"bad_rows": 0.05})
     with open_log(log, config) as opened:
-        [check] = [check for check in opened.validate() if check.status != "pass"]
-        assert (opened.rows, opened.action_counts["call"]) == (58, 58)
+        kept, runs = validate_rows(opened)
+        [check] = [check for run in runs for check in run.checks if check.status != "pass"]
+        assert (opened.rows, kept.rows, kept.action_counts["call"]) == (60, 58, 58)
     assert check.message.startswith("2 of 60 rows")
     assert len(failures(log, EVERYTHING.model_copy(update={"bad_rows": 0.01}))) == 3
 

@@ -5,7 +5,6 @@ import numpy as np
 from wouldbe.errors import DataError
 from wouldbe.logs import Log
 from wouldbe.policies.support import MAX_EXAMPLES
-from wouldbe.result import Check
 from wouldbe.util.wording import count, listing
 
 
@@ -24,4 +23,4 @@ def refuse_truncated(log: Log) -> None:
         "just the episodes that began early enough for every one to have ended; or keep the first "
         "N steps of those that began at least N steps before the end, and unmark them."
     )
-    raise DataError([*log.checks, Check(name="truncated", status="fail", message=message)])
+    raise DataError.of("truncated", message)

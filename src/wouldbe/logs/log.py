@@ -1,37 +1,33 @@
-"""A log, opened: its checks, and its rows as chunks."""
+"""A log, opened: its rows as chunks, and the facts of how they were selected."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
+from uuid import uuid4
 
-import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from wouldbe.config import Config
-from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs.actions import check_limits
 from wouldbe.logs.catalogue import read_catalogue
 from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.chunking import in_pieces, to_chunk
 from wouldbe.logs.clusters import MIN_CLUSTERS, PRIME
-from wouldbe.logs.database import Database, first_line
+from wouldbe.logs.database import Database
+from wouldbe.logs.expressions import blaming_expressions
 from wouldbe.logs.labels import Vocabulary
 from wouldbe.logs.mapping import Mapping
 from wouldbe.logs.parts import CATALOGUE, LOGS, REWARDS, Inputs, side_sources
 from wouldbe.logs.relation import Relation
 from wouldbe.logs.rewards import Events
 from wouldbe.logs.selection import apply_window, drop_repeats, time_span
-from wouldbe.result import Check
-from wouldbe.validation.judge import Finding, judge
-from wouldbe.validation.literals import literal_findings
-from wouldbe.validation.profile import row_findings, unit_findings
-from wouldbe.validation.rows import row_rules
-from wouldbe.validation.suites import own_checks
+from wouldbe.util.arrays import Ints
+from wouldbe.util.private import private
 
 CHUNK_ROWS = 65_536
 CHUNK_CELLS = 2_000_000
@@ -41,7 +37,10 @@ Reopen = tuple[Callable[..., "Log"], tuple[Any, ...]]
 
 
 class Log:
-    """Made by `open_log` or `open_snapshot`. Call `validate` before reading rows."""
+    """Made by `open_log` or `open_snapshot`. Its chunks are sound only once it is validated."""
+
+    _span: tuple[datetime, datetime] | None
+    _sampled: tuple[int, Any]  # the largest split hash read, and the rows up to it
 
     def __init__(
         self,
@@ -53,10 +52,7 @@ class Log:
         reopen: Reopen | None = None,
     ) -> None:
         self.config, self.snapshot = config, snapshot
-        self.checks: list[Check] = []
         self._database, self._reopen = database, reopen
-        self._kept: dict[tuple[int, int, int], list[Chunk]] = {}
-        self._sampled: tuple[int, Any] = -1, None  # the largest draw read, and the rows up to it
         check_limits(config)
         database.run("conversions")
         database.confine(p.data for ps in inputs.values() for p in ps if isinstance(p.data, Path))
@@ -65,27 +61,37 @@ class Log:
             key: Relation(database, f"side{number}", inputs[key])
             for number, key in enumerate(side_sources(config))
         }
-        with _blaming_expressions():
-            self._findings = self._select(as_of)
-            self._mapping = Mapping(config, self._log, self._sides)
-            if config.bad_rows:
-                self._findings += self._quarantine()
-        self.rows = self._log.count()
-        self.columns = list(self._log.types)
-        self.actions, self.action_counts = self._mapping.actions, self._mapping.action_counts
-        self.cluster = self._mapping.cluster
+        self.lines_left_out = sum(part.left_out for part in self._log.parts)
+        with blaming_expressions():
+            self._select(as_of)
+            self._map()
 
-    @cached_property
+    def without(self, row_indices: Ints) -> "Log":
+        """Returns the log less these rows. The two share a database: closing one closes both."""
+        log = Log.__new__(Log)  # `copy` would reopen the snapshot
+        vars(log).update(vars(self))
+        log._log = copy.copy(self._log)
+        log._reopen = self._reopen and (Log.without, (self, row_indices))
+        table = f"rows_{uuid4().hex}"
+        self._database.add_view(table, pa.table({"row_index": row_indices}))
+        log._log.view = table + "_kept"
+        self._database.run("without", view=log._log.view, source=self._log.view, table=table)
+        log._log.is_ordered = False
+        log._map()
+        return log
+
+    @property
     def span(self) -> tuple[datetime, datetime] | None:
-        if "time" not in self._mapping:
-            return None
-        first, last = time_span(self._log, self._mapping.columns["time"])
-        return (first.replace(tzinfo=UTC), last.replace(tzinfo=UTC)) if first and last else None
+        if self._span is None and "time" in self.mapping:
+            first, last = time_span(self._log, self.mapping.columns["time"])
+            if first and last:
+                self._span = first.replace(tzinfo=UTC), last.replace(tzinfo=UTC)
+        return self._span
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """Equal for two openings of a snapshot that evaluate the same rows."""
-        events = [finding.fine for finding in self._findings if finding.check == "reward_events"]
+        events = [self.reward_events.summary] if self.reward_events else []
         rows = (self.snapshot, self.rows, self.span and [t.isoformat() for t in self.span], events)
         return hashlib.sha256(repr(rows).encode()).hexdigest()[:16]
 
@@ -96,17 +102,11 @@ class Log:
     def catalogue(self) -> pd.DataFrame:
         return read_catalogue(self._sides[CATALOGUE], self.config, self.actions)
 
-    def validate(self) -> list[Check]:
-        if not self.checks:
-            mapping = self._mapping
-            with _blaming_expressions():
-                rows = [*row_findings(mapping, row_rules(mapping)), *unit_findings(mapping)]
-                rows += literal_findings(mapping)
-            findings = [*self._findings, *self._notes(), *rows]
-            self.checks = [*judge("rows", findings), *own_checks(mapping, self.rows)]
-        if any(check.status == "fail" for check in self.checks):
-            raise DataError(self.checks)
-        return list(self.checks)
+    def own_columns(self, columns: Sequence[str], with_rows: bool = True) -> pd.DataFrame:
+        """Returns some of the user's own columns, whole, by row index."""
+        values = {"view": self._log.view, "columns": columns, "with_rows": with_rows}
+        frame: pd.DataFrame = self._database.table("own_rows", **values).to_pandas()
+        return frame.set_index("__place").rename_axis(None)
 
     def chunks(self, shard: int = 0, shards: int = 1, width: int | None = None) -> Iterator[Chunk]:
         """Sized for tables of this width; by default, a column for each action."""
@@ -114,7 +114,7 @@ class Log:
         if (shard, shards, size) in self._kept:
             yield from self._kept[shard, shards, size]
             return
-        mapping = self._mapping
+        mapping = self.mapping
         is_small, kept = self.rows * self._width <= KEPT_CELLS, []
         values = {"mapping": mapping, "shard": shard, "shards": shards}
         batches = self._database.batches("shard", size, **values)
@@ -127,7 +127,7 @@ class Log:
 
     def sample(self, rows: int) -> Chunk:
         """The whole clusters with the smallest draws, about that many rows."""
-        mapping, rows = self._mapping, max(rows, MIN_CLUSTERS)
+        mapping, rows = self.mapping, max(rows, MIN_CLUSTERS)
         top = PRIME * min(rows, self.rows) // self.rows
         if rows < self.rows and ("cluster" in mapping or rows < 1000):
             values = {"view": mapping.view, "rows": rows, "clusters": MIN_CLUSTERS}
@@ -140,13 +140,15 @@ class Log:
 
     def locate(self, row_indices: Sequence[int]) -> list[str]:
         words = [self._log.locate(int(row_index)) for row_index in row_indices]
-        if "id" not in self._mapping:
+        if "id" not in self.mapping:
             return words
         ids = self._labels("id", row_indices)
-        return [f"{where} (id {name})" for where, name in zip(words, ids, strict=True)]
+        return [where + private(f" (id {name})") for where, name in zip(words, ids, strict=True)]
 
     def unit_labels(self, row_indices: Sequence[int]) -> list[str]:
-        return self._labels("unit", row_indices)
+        """Names each row's episode or slate: by its id to the log's owner, else by that row."""
+        places = (self._log.locate(int(row_index)) for row_index in row_indices)
+        return list(map(private, self._labels("unit", row_indices), places))
 
     def close(self) -> None:
         self._database.close()
@@ -165,64 +167,29 @@ class Log:
     @property
     def _width(self) -> int:
         """Roughly, the numbers that one row takes in memory."""
-        mapping = self._mapping
+        mapping = self.mapping
         return len(mapping.columns) + len(self.actions) * len(mapping.joins) + 8 * len(mapping.own)
 
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.actions)
-
     def _labels(self, column: str, row_indices: Sequence[int]) -> list[str]:
-        sql = self._mapping.origins[column].value.label
+        sql = self.mapping.origins[column].value.label
         return [str(label) for label in self._log.values_at(row_indices, sql)]
 
-    def _select(self, as_of: datetime | None) -> list[Finding]:
+    def _select(self, as_of: datetime | None) -> None:
         config, log = self.config, self._log
         events = Events(self._sides[REWARDS], config, config.rewards) if config.rewards else None
-        period, findings = apply_window(log, config, as_of, events.last if events else None)
+        timed_events = (events.relation, events.time) if events and events.time else None
+        self.period = period = apply_window(log, config, as_of, timed_events)
         self.as_of = period.as_of.replace(tzinfo=UTC) if period else None
-        findings += drop_repeats(log, config)
-        return findings + (events.join(log, period) if events else [])
-
-    def _quarantine(self) -> list[Finding]:
-        """Sets bad rows aside, each with its whole episode or slate, if they fit the budget."""
-        mapping, rules = self._mapping, row_rules(self._mapping)
-        found = [*row_findings(mapping, rules), *unit_findings(mapping)]
-        [(bad,)] = self._database.run(
-            "quarantine", view=mapping.view, rules=rules, has_units="unit" in mapping
+        self.repeats = drop_repeats(log, config)
+        self.reward_events = events and events.join(
+            log, period if period and period.is_cut else None
         )
-        rows, budget = self._log.count(), self.config.bad_rows
-        share = f"{bad:,} of {rows:,} rows ({bad / rows:.2%})"
-        if bad > budget * rows:
-            return [Finding("quarantine", bad, f"{share} are bad: more than `bad_rows` allows.")]
-        if bad:
-            self._log.derive("without", table="quarantine")
-            self._log.is_ordered = False
-            self._mapping = Mapping(self.config, self._log, self._sides)
-        causes = " ".join(finding.fault for finding in found if finding.statistic)
-        fault = f"{share} were quarantined, and the result is for the others. {causes}"
-        return [Finding("quarantine", bad, fault, "No row needed quarantine.")]
 
-    def _notes(self) -> Iterator[Finding]:
-        if left_out := sum(part.left_out for part in self._log.parts):
-            fault = (
-                f"Left out as not decisions (_skipLearn, or a reward alone): {left_out:,} lines."
-            )
-            yield Finding("not_decisions", left_out, fault)
-        if self.cluster and not self.config.columns.cluster:
-            fault = (
-                f"Values of {self.cluster!r} recur, so rows that share one are treated as "
-                "dependent. Set `columns.cluster` to confirm that, or to choose another column."
-            )
-            yield Finding("undeclared_cluster", 1, fault)
-
-
-@contextmanager
-def _blaming_expressions() -> Iterator[None]:
-    """Our own conversions never raise, so one that does is in the config's SQL."""
-    try:
-        yield
-    except (duckdb.DataError, duckdb.InvalidInputException) as error:
-        remedy = "try_cast() or try() gives null in place of an error."
-        message = f"A SQL expression of the config fails on some row: {first_line(error)}. {remedy}"
-        raise ConfigError(message) from None
+    def _map(self) -> None:
+        """Sets all that depends on which rows the log holds."""
+        self.mapping = mapping = Mapping(self.config, self._log, self._sides)
+        self.rows, self.columns = self._log.count(), list(self._log.types)
+        self.actions, self.action_counts = mapping.actions, mapping.action_counts
+        self.cluster, self._vocabulary = mapping.cluster, Vocabulary(mapping.actions)
+        self._span, self._sampled = None, (-1, None)
+        self._kept: dict[tuple[int, int, int], list[Chunk]] = {}

@@ -1,14 +1,28 @@
-"""Joins reward events to decisions, and accounts for every event."""
+"""Joins reward events to decisions, and records what became of each."""
 
-from datetime import datetime
+from dataclasses import dataclass
+
+import pandas as pd
 
 from wouldbe.config import Config
 from wouldbe.config.sources import Rewards
 from wouldbe.errors import ConfigError
 from wouldbe.logs.relation import Relation
-from wouldbe.logs.selection import Period, time_span
-from wouldbe.validation.feed import feed_findings
-from wouldbe.validation.judge import Finding
+from wouldbe.logs.selection import Period
+
+
+@dataclass(frozen=True)
+class JoinedEvents:
+    relation: Relation
+    settings: Rewards
+    fates: dict[str, int]  # how many events met each fate of attribute.sql, and the first to do so
+    cells: pd.DataFrame  # by day and action: `decisions`, those `rewarded`, events that `arrived`
+
+    @property
+    def summary(self) -> str:
+        """A log's fingerprint hashes this text, so its wording must stay."""
+        counted, repeated = self.fates["counted"], self.fates["repeated"]
+        return f"{counted:,} reward events count; {repeated:,} repeats do not."
 
 
 class Events:
@@ -20,11 +34,7 @@ class Events:
         self.id = str(config.columns.id)
         self.time = relation.bind(settings.time, "rewards.time").time if settings.time else None
 
-    @property
-    def last(self) -> datetime | None:
-        return time_span(self.relation, self.time)[1] if self.time else None
-
-    def join(self, log: Relation, period: Period | None) -> list[Finding]:
+    def join(self, log: Relation, period: Period | None) -> JoinedEvents:
         """Moves `log` to a view with the reward columns."""
         events, settings, columns = self.relation, self.settings, self.config.columns
         for name in settings.columns:
@@ -52,46 +62,4 @@ class Events:
         log.is_ordered = False
         for name in settings.columns:
             log.add_column(name, "DOUBLE")
-        return [*self._account(fates), *feed_findings(cells, self.config, settings)]
-
-    def _account(self, fates: dict[str, int]) -> list[Finding]:
-        def at(fate: str) -> str:
-            first = fates[f"first_{fate}"]
-            where = "" if first is None else f" (the first is {self.relation.locate(first)})"
-            return f"{fates[fate]:,} of {fates['events']:,} reward events{where}"
-
-        def share(fate: str) -> float:
-            return fates[fate] / max(fates["events"], 1)
-
-        broken = (
-            f"{at('broken')} lack a readable time or amount. Mend them, or give a SQL expression "
-            "such as coalesce(amount, 0)."
-        )
-        counted = f"{fates['counted']:,} reward events count; {fates['repeated']:,} repeats do not."
-        orphans = f"{at('orphan')} name no logged decision. If that is many, check `rewards.id`."
-        late = f"{at('late')} came after the attribution window and do not count."
-        early = f"{at('early')} precede their decision and do not count. Check both time zones."
-        fan_out = (
-            f"{at('copied')} share their `rewards.event` with another that differs. An upstream "
-            "join has fanned out: credit each event to one decision."
-            if self.settings.event
-            else f"{at('copied')} look like copies of another, as after a join that fanned out. "
-            "Map `rewards.event` to what tells events apart (row_number() over () if all are real)."
-        )
-        findings = [
-            Finding("reward_events", fates["broken"], broken, counted),
-            Finding("reward_orphans", share("orphan"), orphans, "Every reward has its decision."),
-        ]
-        if self.settings.event or any(
-            c.aggregate in ("sum", "mean") for c in self.settings.columns.values()
-        ):
-            findings.append(
-                Finding("reward_fan_out", share("copied"), fan_out, "No reward event counts twice.")
-            )
-        if self.time and self.config.columns.time:
-            findings.append(
-                Finding("early_rewards", share("early"), early, "No reward precedes its decision.")
-            )
-        if self.settings.window:
-            findings.append(Finding("late_rewards", share("late"), late, late))
-        return findings
+        return JoinedEvents(events, settings, fates, cells)

@@ -11,7 +11,7 @@ from wouldbe.result import Assumption, Estimate, Reason, Table
 from wouldbe.slates.behaviour import CLAIMS, DISOWNED, MARGINALS, NOT_BELOW, Claim, standard_errors
 from wouldbe.study import MIN_ESS_WITHOUT_DESIGN
 from wouldbe.util.wording import listing, number
-from wouldbe.validation.survey import describe_gaps
+from wouldbe.validation.overlap import describe_gaps
 
 if TYPE_CHECKING:
     from wouldbe.study import Study

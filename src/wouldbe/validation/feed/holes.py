@@ -10,15 +10,15 @@ from scipy.special import bdtr
 from wouldbe.config import Config
 from wouldbe.config.sources import Rewards
 from wouldbe.logs.labels import fold
-from wouldbe.validation.judge import Finding
+from wouldbe.validation.suite import Finding
 
-CHANCE = 1e-6  # of so few events, below which a shortfall is taken as real
+SHORTFALL_LEVEL = 1e-6  # the p-value below which a shortfall of events is taken as real
 NEARLY_ALL = 0.98
 MAX_SHOWN = 5
 REMEDY = "Missing events count as the default, which biases every estimate. Check the reward feed."
 
 
-def feed_findings(cells: pd.DataFrame, config: Config, settings: Rewards) -> list[Finding]:
+def hole_findings(cells: pd.DataFrame, config: Config, settings: Rewards) -> list[Finding]:
     """`cells` counts, by day and action, decisions, those `rewarded`, and events that `arrived`."""
     silent = {fold(action) for action in settings.silent_actions}
     cells = cells[[fold(str(action)) not in silent for action in cells["action"]]]
@@ -30,8 +30,10 @@ def feed_findings(cells: pd.DataFrame, config: Config, settings: Rewards) -> lis
         shortfalls = [(1.0, "No decision has a reward event.")]
     worst = sorted(shortfalls, key=lambda pair: -pair[0])[:MAX_SHOWN]
     fine = f"{rate:.1%} of decisions have a reward event, and no day or action stands out."
-    findings = [Finding("reward_feed", lost, f"{said} {REMEDY}") for lost, said in worst]
-    return [*findings, Finding("reward_feed", 0, "", fine)]
+    return [
+        Finding("reward_feed", {"share_lost": float(lost)}, f"{said} {REMEDY}", fine)
+        for lost, said in worst or [(0, "")]
+    ]
 
 
 def _by_day(cells: pd.DataFrame) -> Iterator[tuple[float, str]]:
@@ -75,11 +77,11 @@ def _typical_rate(counts: pd.DataFrame) -> float:
 
 
 def _short(counts: pd.DataFrame, rate: "float | pd.Series") -> Iterator[tuple[Any, float, str]]:
-    """Each group with fewer rewarded decisions than chance allows, and the share it lacks."""
+    """Gives each group with fewer rewarded decisions than chance allows, and the share it lacks."""
     expected = counts["decisions"] * rate
     seen = counts["rewarded"].astype(np.int64)
     chance = bdtr(seen, counts["decisions"].astype(np.int64), np.asarray(rate, dtype=float))
-    for group in counts.index[chance < CHANCE]:
+    for group in counts.index[chance < SHORTFALL_LEVEL]:
         said = (
             f"{seen[group]:,} have a reward event where about {expected[group]:,.0f} would be usual"
         )

@@ -1,32 +1,23 @@
-"""Candidates that saw the logged action or its outcome, and so are judged on what they knew."""
+"""Finds candidates that have seen the logged action or its outcome."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from wouldbe.config import Config
 from wouldbe.kinds.base import Kind
-from wouldbe.logs.chunk import Chunk
+from wouldbe.logs import Log
+from wouldbe.logs.expressions import columns_read
 from wouldbe.policies.choices import Choice, Chooser
 from wouldbe.util.wording import count, listing, number
-from wouldbe.validation.counts import Draws, statistic
-from wouldbe.validation.judge import Finding
+from wouldbe.validation.propensities.counts import Draws, p_value
+from wouldbe.validation.suite import Finding
 
-CELLS = 2_000_000  # a policy's choices are a table of rows by actions
-BLIND_FORMS = "uniform", "logging", "always", "learn"
-# A string, a comment or a function, which name no column; else a quoted name, or a bare one.
-SQL_NAME = re.compile(r"""'[^']*'|--.*|\w+\s*\(|"([^"]*)"|(\w+)""")
+MAX_CELLS = 2_000_000  # a policy's choices are a table of rows by actions
+FORMS_WITHOUT_LEAKS = "uniform", "logging", "always", "learn"
 
 
-def later_rows(kind: Kind, chunk: Chunk) -> dict[str, int]:
-    """For each policy with a `trained_until`, the rows left to judge it on."""
-    judged = kind.judged(chunk)
-    policies = kind.config.policies
-    return {name: int(rows.sum()) for name, rows in judged.items() if policies[name].trained_until}
-
-
-def cutoffs(config: Config, later: Mapping[str, int]) -> Iterator[Finding]:
+def training_findings(config: Config, later: Mapping[str, int]) -> Iterator[Finding]:
     for name, rows in later.items():
         fault = (
             f"Policy '{name}' learned from rows up to {config.policies[name].trained_until}, and "
@@ -34,11 +25,13 @@ def cutoffs(config: Config, later: Mapping[str, int]) -> Iterator[Finding]:
             "train it on an earlier period."
         )
         fine = listing(f"'{each}' on {count(rows, 'row')}" for each, rows in later.items())
-        yield Finding("leak_training", rows == 0, fault, f"Judged after training: {fine}.", name)
+        quantities = {"rows_after_training": rows}
+        yield Finding("leak_training", quantities, fault, f"Judged after training: {fine}.", name)
 
 
-def hindsight(config: Config, columns: list[str]) -> Iterator[Finding]:
-    """Rules that name the action's column or the primary metric's."""
+def rule_findings(log: Log) -> Iterator[Finding]:
+    """Finds rules that read the action's column or the primary metric's."""
+    config = log.config
     after = {
         config.columns.action.casefold(): "the logged action",
         config.metrics[config.primary].column.casefold(): "the outcome",
@@ -46,28 +39,27 @@ def hindsight(config: Config, columns: list[str]) -> Iterator[Finding]:
     for name, policy in config.policies.items():
         if policy.file or not (rule := policy.sql or policy.column):
             continue
-        found = [quoted or bare for quoted, bare in SQL_NAME.findall(rule)]
-        read = [each for each in ([rule] if rule in columns else found) if each.casefold() in after]
+        read = [each for each in columns_read(log.mapping.log, rule) if each.casefold() in after]
         what = listing(f"'{each}', {after[each.casefold()]}" for each in read[:1])
         fault = (
             f"Policy '{name}' reads {what}, which is not known when the decision is made. Use "
             "only what is known by then; the logger itself is `logging: true`."
         )
         fine = "No rule reads the logged action or its outcome."
-        yield Finding("leak_rule", bool(read), fault, fine, name)
+        yield Finding("leak_rule", {"later_columns_read": len(read)}, fault, fine, name)
 
 
-def echoes(kind: Kind, sample: Draws) -> Iterator[Finding]:
-    """Policies that agree with the logged action more often than its propensities allow."""
+def agreement_findings(kind: Kind, sample: Draws) -> Iterator[Finding]:
+    """Finds policies that agree with the logged action more often than its propensities allow."""
     config, rows = kind.config, sample.rows
-    names = [name for name in config.policies if kind.form(name) not in BLIND_FORMS]
-    if names and (share := CELLS / (len(rows) * sample.actions)) < 1:
+    names = [name for name in config.policies if kind.form(name) not in FORMS_WITHOUT_LEAKS]
+    if names and (share := MAX_CELLS / (len(rows) * sample.actions)) < 1:
         rows = rows.take(np.flatnonzero(rows.split_hash <= np.quantile(rows.split_hash, share)))
         sample = Draws.of(rows, sample.actions, kind.rows)
     choose = Chooser(config, kind.actions, rows, Choice(sample.propensity))
-    judged = kind.judged(rows)
+    held_out = kind.judged(rows)
     for name in names:
-        counts = sample.matches(choose(name).logged, judged.get(name, np.ones(len(rows))))
+        counts = sample.matches(choose(name).logged, held_out.get(name, np.ones(len(rows))))
         evidence = counts.evidence(sample.sample_weight.max()) - np.log10(len(names))
         fault = (
             f"Policy '{name}' agrees with the logged action "
@@ -77,4 +69,4 @@ def echoes(kind: Kind, sample: Draws) -> Iterator[Finding]:
             "the decision, remove that. Otherwise the propensities are wrong where it acts."
         )
         fine = "No candidate agrees with the logged action more than the propensities allow."
-        yield Finding("leak_candidate", statistic(float(evidence)), fault, fine, name)
+        yield Finding("leak_candidate", {"candidate_p_value": p_value(evidence)}, fault, fine, name)

@@ -1,4 +1,4 @@
-"""What was drawn against what the logged probabilities promise, and the evidence of a gap.
+"""Observed and expected counts of the actions drawn, and the evidence that they differ.
 
 Every test sums X = observed − expected over draws. Right probabilities give each X a mean of
 at most zero whatever came before, so the tests hold for a logger that learns as it goes.
@@ -14,8 +14,7 @@ from scipy.sparse import csc_array
 from wouldbe.logs.chunk import Chunk
 from wouldbe.util.arrays import Floats, Ints, at_action
 
-SUSPECT, CERTAIN = 2, 20  # evidence: below the first it is chance, and above the second all one
-HARMLESS = 0.02  # a relative gap that rounding leaves, and that a large log would prove
+MAX_HARMLESS_GAP = 0.02  # a relative gap that rounding leaves, and that a large log would prove
 # Upper edges of the bands of probability, in thousandths. They mirror each other around a half.
 _LOW_EDGES = np.array([1, 2, 5, 10, 20, 50, 100, 150, 200, 250, 300, 400])
 EDGES = np.concatenate([_LOW_EDGES, [500], 1000 - _LOW_EDGES[::-1], [1000]])
@@ -49,30 +48,30 @@ class Counts:
     def total(self) -> "Counts":
         return Counts(*(each.sum(axis=0) for each in self.arrays))
 
-    def evidence(self, reach: float, excess: bool = True, deficit: bool = False) -> Floats:
-        """−log₁₀ of each test's chance under right probabilities, allowing for their number.
+    def evidence(self, bound: float, excess: bool = True, shortfall: bool = False) -> Floats:
+        """Returns −log₁₀ of each test's p-value, with Bonferroni's correction; b is `bound`.
 
         If X ≥ −b, then exp(λS − ψ(λ)V) is a supermartingale for S = ΣX and V = ΣX², however
         heavy the upper tail of X (Fan, Grama and Liu 2015). Its logarithm at the best λ is
         V (u − log(1 + u)) / b², where u = bS / V: about z² / 2 once counts are large.
         """
         gap = self.observed - self.expected
-        gap = np.maximum(gap * excess, -gap * deficit)
-        gap = np.where(gap > HARMLESS * self.expected, gap, 0)
-        scale = np.maximum(self.squares / reach**2, 1e-12)
-        log_odds = gap / reach - scale * np.log1p(gap / reach / scale)
-        tests = max(int(np.count_nonzero(self.expected)), 1) * (excess + deficit)
+        gap = np.maximum(gap * excess, -gap * shortfall)
+        gap = np.where(gap > MAX_HARMLESS_GAP * self.expected, gap, 0)
+        scale = np.maximum(self.squares / bound**2, 1e-12)
+        log_odds = gap / bound - scale * np.log1p(gap / bound / scale)
+        tests = max(int(np.count_nonzero(self.expected)), 1) * (excess + shortfall)
         return np.asarray((log_odds - np.log(tests)) / np.log(10))
 
 
-def statistic(evidence: float) -> int:
-    """What the suite judges. Healthy logs all give zero, and so share one cached judgement."""
-    return int(min(evidence, CERTAIN)) if evidence >= SUSPECT else 0
+def p_value(evidence: float) -> float:
+    """Evidence is −log₁₀ p, so that tests stay comparable where their p-values underflow."""
+    return float(10 ** -np.maximum(evidence, 0.0))
 
 
 @dataclass(frozen=True)
 class Draws:
-    """Rows whose actions were each drawn afresh. Its tallies take a group for each row."""
+    """Rows whose actions were each drawn afresh. Its methods count them by a given group."""
 
     rows: Chunk
     propensity: Floats

@@ -1,4 +1,4 @@
-"""Features that may be the outcome under another name.
+"""Target leakage: a feature may be the outcome under another name.
 
 Predicting well is no fault. What marks a copy is that, once it is known, the action no longer
 matters at all. Rows are sorted by the feature and compared with their neighbours, so that no
@@ -16,22 +16,24 @@ from wouldbe.config import Config
 from wouldbe.logs.chunk import Chunk
 from wouldbe.policies.support import CERTAIN
 from wouldbe.util.arrays import Floats, Ints
-from wouldbe.validation.repeats import first_rows, scrambled
+from wouldbe.validation.propensities.repeats import first_rows, scrambled
+from wouldbe.validation.suite import LEAKAGE
 
 MIN_ROWS, MIN_EVENTS = 100, 20
-COPY = 0.99  # of the variance of the outcome's ranks
-BEYOND_CHANCE = 1e-3
+ACTION_EFFECT_LEVEL = 1e-3  # the p-value below which the action is taken to matter
 
 
-class Likeness(NamedTuple):
+class Dependence(NamedTuple):
+    """How closely a metric follows one feature."""
+
     feature: str
     metric: str
-    explained: float
-    is_copy: bool
+    explained: float  # the share of the variance of its ranks
+    quantities: dict[str, float]  # for the suite; none if the action explains the rest
 
 
-def likenesses(config: Config, sample: Chunk) -> Iterator[Likeness]:
-    """Each feature against each metric that decides a verdict."""
+def dependences(config: Config, sample: Chunk) -> Iterator[Dependence]:
+    """Compares each feature with each metric that decides a verdict."""
     rows = first_rows(sample)
     if sample.propensity is not None and config.kind == "bandit":
         rows = rows[sample.propensity[rows] < CERTAIN]  # elsewhere the features fix the action too
@@ -42,24 +44,25 @@ def likenesses(config: Config, sample: Chunk) -> Iterator[Likeness]:
         if name == config.primary or metric.guardrail is not None
     }
     ranks = {name: each for name, each in ranks.items() if _varies(each)}
-    action, bars = sample.action[rows], {name: _bar(each) for name, each in ranks.items()}
+    action, slack = sample.action[rows], {name: _slack(each) for name, each in ranks.items()}
     for feature, column in sample.features.items() if ranks else ():
         is_number = pd.api.types.is_numeric_dtype(column)
         order = np.argsort((column if is_number else column.cat.codes).to_numpy()[rows])
         for metric, outcome in ranks.items():
             steps = np.diff(outcome[order])
             explained = 1 - np.mean(steps**2) / (2 * outcome.var())
-            is_copy = explained >= bars[metric] and not _action_matters(steps, action[order])
-            yield Likeness(feature, metric, explained, is_copy)
+            share = {"share_of_outcome_explained": float(min(explained + slack[metric], 1))}
+            is_cleared = not LEAKAGE.allows(share) and _action_matters(steps, action[order])
+            yield Dependence(feature, metric, explained, {} if is_cleared else share)
 
 
 def _varies(ranks: Floats) -> bool:
     return len(ranks) >= MIN_ROWS and np.sum(ranks != np.median(ranks)) >= MIN_EVENTS
 
 
-def _bar(ranks: Floats) -> float:
+def _slack(ranks: Floats) -> float:
     """A perfect copy of a rare event still has a step or two, where its value changes."""
-    return float(COPY - 1 / np.sum(ranks != np.median(ranks)))
+    return float(1 / np.sum(ranks != np.median(ranks)))
 
 
 def _action_matters(steps: Floats, action: Ints) -> bool:
@@ -72,4 +75,4 @@ def _action_matters(steps: Floats, action: Ints) -> bool:
     sums, squares = np.bincount(action[1:-1], rise), np.bincount(action[1:-1], rise**2)
     one_way = np.sum(sums[squares > 0] ** 2 / squares[squares > 0])
     chances = chdtrc(1, further), chdtrc(max(np.count_nonzero(squares), 1), one_way)
-    return bool(min(chances) < BEYOND_CHANCE)
+    return bool(min(chances) < ACTION_EFFECT_LEVEL)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -10,16 +11,16 @@ from wouldbe.config import Config
 from wouldbe.inference.reducer import merge
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
-from wouldbe.util.arrays import Bools, Ints
+from wouldbe.util.arrays import Ints
 from wouldbe.util.wording import count, listing, number, percent
-from wouldbe.validation.causes import likely_cause, lopsided
-from wouldbe.validation.counts import EDGES, LOW_BANDS, SUSPECT, Counts, Draws, statistic
-from wouldbe.validation.judge import Finding
-from wouldbe.validation.repeats import first_rows, repeats_actions
+from wouldbe.validation.propensities.causes import favourite_findings, likely_cause
+from wouldbe.validation.propensities.counts import EDGES, LOW_BANDS, Counts, Draws, p_value
+from wouldbe.validation.propensities.repeats import first_rows, repeats_actions
+from wouldbe.validation.suite import PROPENSITIES, Finding
 
 MAX_ACTIONS = 200  # beyond it, too few rows fall to each action in a day or a feature's range
 BANDED_CELLS = 4_000_000  # of a wide logging table, the bands see this many, or four to a row
-FEW_RARE = 0.01  # of the actions; the unseen ones then add less than a harmless gap
+MAX_SINGLETON_SHARE = 0.01  # of the actions; the unseen ones then add less than a harmless gap
 WHOLE_LOG = 0  # stands for the day of a test that is not split by day
 
 
@@ -44,19 +45,19 @@ def days_of(chunk: Chunk) -> tuple[list[int], Ints]:
 @dataclass(frozen=True)
 class Test:
     check: str
-    tally: Callable[[Draws, Ints, int], Counts]
+    count_draws: Callable[[Draws, Ints, int], Counts]
     describe: Callable[[int, Counts], str]  # one column's gap
     fine: str
     excess: bool = True
-    deficit: bool = False
-    reach: float = 1  # how far one draw can go against the gap looked for
+    shortfall: bool = False
+    bound: float = 1  # on how far one draw can go against the gap looked for
     is_daily: bool = True
     share: float = 1  # of the log that it reads
 
 
 @dataclass(frozen=True)
-class Breach:
-    """One test's outcome: its strongest evidence, in words, and where it lies."""
+class Outcome:
+    """A test's strongest evidence and, if that is significant, where it lies."""
 
     test: Test
     evidence: float
@@ -66,7 +67,7 @@ class Breach:
 
 
 class Audit:
-    """Sums by day, added to a chunk at a time. `sample` shows how the logger behaves."""
+    """Sums each test by day, a chunk at a time. `sample` decides which tests apply."""
 
     def __init__(self, log: Log, sample: Chunk) -> None:
         self.log, self.once_a_cluster = log, repeats_actions(sample)
@@ -89,35 +90,35 @@ class Audit:
         for test in self.tests:
             read, group = (draws, index) if test.share >= 1 else self._thin(draws, index, test)
             keys = days if test.is_daily else [WHOLE_LOG]
-            counts = test.tally(read, group * test.is_daily, len(keys))
+            counts = test.count_draws(read, group * test.is_daily, len(keys))
             by_day = {day: counts[row] for row, day in enumerate(keys)}
             self.sums = merge(self.sums, {test.check: by_day})
 
     def findings(self) -> list[Finding]:
         findings = [
             Finding(
-                breach.test.check,
-                statistic(breach.evidence),
-                f"{breach.words} {self.cause}" if breach is self._worst else breach.words,
-                breach.test.fine,
+                outcome.test.check,
+                {"p_value": p_value(outcome.evidence)},
+                f"{outcome.words} {self.cause}" if outcome is self._worst else outcome.words,
+                outcome.test.fine,
             )
-            for breach in self._breaches
+            for outcome in self._outcomes
         ]
-        return findings if statistic(self._worst.evidence) else [*findings, *lopsided(self.sample)]
+        return findings if self._worst.words else [*findings, *favourite_findings(self.sample)]
 
     @property
     def cause(self) -> str:
-        """The likely one, and its remedy, should the propensities be wrong."""
-        surplus = [label for breach in self._breaches for label in breach.surplus]
+        """Names the likely cause and its remedy, should the propensities be wrong."""
+        surplus = [label for outcome in self._outcomes for label in outcome.surplus]
         return likely_cause(self.sample, self._worst.days, surplus, self._lacks_exploration())
 
     @cached_property
-    def _breaches(self) -> list[Breach]:
-        return [self._breach(test) for test in self.tests]
+    def _outcomes(self) -> list[Outcome]:
+        return [self._outcome(test) for test in self.tests]
 
     @property
-    def _worst(self) -> Breach:
-        return max(self._breaches, key=lambda breach: breach.evidence)
+    def _worst(self) -> Outcome:
+        return max(self._outcomes, key=lambda outcome: outcome.evidence)
 
     def action_gap(self, action: int, cell: Counts) -> str:
         label = f"'{self.log.actions[action]}'"
@@ -129,53 +130,57 @@ class Audit:
     def _tests(self) -> Iterator[Test]:
         actions, has_table = len(self.log.actions), self.has_table
         fine = "No action was drawn out of step with its logged probability."
-        by_action = Test("audit_actions", Draws.by_action, self.action_gap, fine, deficit=has_table)
+        by_action = Test(
+            "audit_actions", Draws.by_action, self.action_gap, fine, shortfall=has_table
+        )
         yield replace(by_action, is_daily=actions <= MAX_ACTIONS)
         if has_table:
             fine = "Likely and unlikely actions were each drawn as often as logged."
             share = max(BANDED_CELLS / self.log.rows, 4) / actions
-            yield Test("audit_bands", Draws.by_band, _band_gap, fine, deficit=True, share=share)
+            yield Test("audit_bands", Draws.by_band, _band_gap, fine, shortfall=True, share=share)
         else:
             if _knows_its_actions(self.log):
                 fine = "1 / propensity averages no more than the number of actions."
-                yield Test("audit_weights", Draws.inverses, _inverse_gap, fine, reach=actions)
+                yield Test("audit_weights", Draws.inverses, _inverse_gap, fine, bound=actions)
             fine = "The log holds the exploration that its high propensities imply."
-            tally = Draws.explorations
-            yield Test("audit_exploration", tally, _missing, fine, excess=False, deficit=True)
+            count_draws = Draws.explorations
+            yield Test(
+                "audit_exploration", count_draws, _missing, fine, excess=False, shortfall=True
+            )
 
     def _thin(self, draws: Draws, index: Ints, test: Test) -> tuple[Draws, Ints]:
         kept = np.flatnonzero(draws.rows.split_hash < test.share)
         return Draws.of(draws.rows.take(kept), draws.actions, self.log.rows), index[kept]
 
-    def _breach(self, test: Test) -> Breach:
+    def _outcome(self, test: Test) -> Outcome:
         days = sorted(self.sums[test.check])
         daily = Counts(*np.stack([self.sums[test.check][day].arrays for day in days], axis=1))
-        rule = test.reach * self.largest_weight, test.excess, test.deficit
+        rule = test.bound * self.largest_weight, test.excess, test.shortfall
         overall, by_day = daily.total().evidence(*rule), daily.evidence(*rule).max(axis=1)
         # Once a fault is shown, it is put down to days on weaker evidence than would show it.
-        is_bad: Bools = by_day + np.log10(len(days)) >= SUSPECT
+        is_bad = np.array([_is_significant(each + np.log10(len(days))) for each in by_day])
         rest = daily[~is_bad].total().evidence(*rule).max()
         is_local = 0 < is_bad.sum() < len(days) and rest < 0
         bad_days = [day for day, bad in zip(days, is_bad, strict=True) if bad and is_local]
         counts = (daily[is_bad] if is_local else daily).total()
         columns = counts.evidence(*rule)
         ranked = np.argsort(-columns, kind="stable")
-        shown = [c for c in ranked if columns[c] >= SUSPECT] or [ranked[0]]
+        shown = list(takewhile(lambda c: _is_significant(columns[c]), ranked)) or [ranked[0]]
         evidence = max(overall.max(), by_day.max())
-        if not statistic(evidence):
-            return Breach(test, evidence, "", [], [])
+        if not _is_significant(evidence):
+            return Outcome(test, evidence, "", [], [])
         named = shown[:3] if test.check == "audit_actions" else shown[:1]
         gaps = "; ".join(test.describe(column, counts[column]) for column in named)
         dates = listing(str(np.datetime64(day, "D")) for day in bad_days)
         words = f"{f'On {dates}' if bad_days else 'Over the whole log'}, {gaps}."
         is_over = counts.observed > counts.expected
         surplus = [c for c in shown if is_over[c] and test.check == "audit_actions"]
-        return Breach(test, evidence, words, bad_days, [self.log.actions[c] for c in surplus])
+        return Outcome(test, evidence, words, bad_days, [self.log.actions[c] for c in surplus])
 
     def _lacks_exploration(self) -> bool:
         """Whether the favourites were drawn too often, and so the other actions too seldom."""
         if not self.has_table:
-            return any(b.words for b in self._breaches if b.test.check == "audit_exploration")
+            return any(o.words for o in self._outcomes if o.test.check == "audit_exploration")
         rows = self.sample.rows
         assert rows.logging is not None
         top = rows.logging.max(axis=1, keepdims=True)
@@ -184,10 +189,16 @@ class Audit:
         return bool(gaps.sum() > 3 * np.sqrt(np.sum(gaps**2)))
 
 
+def _is_significant(evidence: float) -> bool:
+    return not PROPENSITIES.allows({"p_value": p_value(evidence)})
+
+
 def _knows_its_actions(log: Log) -> bool:
     """Actions that were drawn only once are the sign of others that were never drawn."""
     once = sum(rows == 1 for rows in log.action_counts.values())
-    return bool(log.config.actions or log.config.catalogue) or once <= FEW_RARE * len(log.actions)
+    return bool(log.config.actions or log.config.catalogue) or once <= MAX_SINGLETON_SHARE * len(
+        log.actions
+    )
 
 
 def _against(cell: Counts) -> str:

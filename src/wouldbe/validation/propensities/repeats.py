@@ -5,7 +5,7 @@ import numpy as np
 from wouldbe.logs.chunk import Chunk
 from wouldbe.util.arrays import Bools, Ints
 
-BEYOND_CHANCE = 2  # standard errors; a false alarm costs the audit only some rows
+MIN_REPEAT_Z = 2  # a false alarm costs the audit only some rows
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -16,29 +16,29 @@ def repeats_actions(sample: Chunk) -> bool:
     """
     if sample.cluster is None or sample.unit is not None or sample.propensity is None:
         return False
-    order, is_first = _in_turn(sample)
+    order, is_first = _in_time_order(sample)
     later, earlier = order[~is_first], order[np.flatnonzero(~is_first) - 1]
     kept, p = sample.action[later] == sample.action[earlier], sample.propensity[later]
     # Under fresh draws 1{kept} / p has mean at most one; so has it with p raised to 0.05.
     gaps = kept / np.maximum(p, 0.05) - 1
-    return bool(gaps.sum() > BEYOND_CHANCE * np.sqrt(np.sum(gaps**2)) or kept.all())
+    return bool(gaps.sum() > MIN_REPEAT_Z * np.sqrt(np.sum(gaps**2)) or kept.all())
 
 
 def first_rows(chunk: Chunk) -> Ints:
     """One row of each cluster: the earliest, since the action may decide who comes back."""
     if chunk.cluster is None:
         return np.arange(len(chunk))
-    order, is_first = _in_turn(chunk)
+    order, is_first = _in_time_order(chunk)
     return order[is_first]
 
 
 def scrambled(row_index: Ints) -> Ints:
-    """An order of rows that owes nothing to how the log was sorted."""
+    """Hashes row indices, for an order that owes nothing to how the log was sorted."""
     mixed = row_index.astype(np.uint64) * GOLDEN
     return np.asarray((mixed ^ (mixed >> np.uint64(29))) * GOLDEN)
 
 
-def _in_turn(chunk: Chunk) -> tuple[Ints, Bools]:
+def _in_time_order(chunk: Chunk) -> tuple[Ints, Bools]:
     assert chunk.cluster is not None
     times = [] if chunk.time is None else [chunk.time]
     order = np.lexsort([scrambled(chunk.row_index), *times, chunk.cluster])

@@ -1,8 +1,7 @@
-"""What must hold on every row, as SQL conditions on the coded view."""
+"""What is measured on every row, as SQL on the coded view. The suite `rows` bounds it."""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from wouldbe.config import Policy
 from wouldbe.logs.actions import GAP_WORDS
@@ -10,11 +9,18 @@ from wouldbe.logs.database import literal
 from wouldbe.logs.mapping import Mapping
 from wouldbe.logs.parts import LOGGING_FILE, policy_file
 from wouldbe.logs.tables import WideTable
+from wouldbe.util.private import private
 from wouldbe.util.wording import listing
+from wouldbe.validation.rows.rule import (
+    CONFLICTING,
+    IMPOSSIBLE,
+    INVALID,
+    MEND,
+    MISSING,
+    NOT_FINITE,
+    Rule,
+)
 
-ROUNDING = 1e-6
-SUM_TOLERANCE = 0.002  # four probabilities, each rounded to three places
-MEND = "Mend those rows, or set `bad_rows` to quarantine a few."
 FINE = {
     "actions": "Every row has a known action.",
     "propensities": "Every logged probability is in range.",
@@ -31,15 +37,6 @@ FINE = {
 }
 
 
-class Rule(NamedTuple):
-    check: str
-    holds: str  # SQL; null counts as broken
-    fault: str
-    remedy: str = MEND
-    shown: str | None = None  # the column whose logged value the message quotes
-    policy: str | None = None
-
-
 def row_rules(mapping: Mapping) -> list[Rule]:
     groups = (_actions, _propensities, _outcomes, _features, _bookkeeping, _tables, _sequences)
     rules = [rule for group in groups for rule in group(mapping)]
@@ -49,91 +46,101 @@ def row_rules(mapping: Mapping) -> list[Rule]:
 
 
 def _on(
-    mapping: Mapping, column: str, check: str, holds: str, fault: str, remedy: str = MEND
+    mapping: Mapping, column: str, check: str, sql: dict[str, str], fault: str, remedy: str = MEND
 ) -> Iterator[Rule]:
-    """A rule on one column, if it is mapped. In `holds`, {} stands for the column."""
+    """Makes a rule on one column, if it is mapped. In `sql`, {} stands for the column."""
     if origin := mapping.origins.get(column):
-        yield Rule(check, holds.replace("{}", column), f"{origin.text!r} {fault}", remedy, column)
+        quantities = {name: each.replace("{}", column) for name, each in sql.items()}
+        yield Rule(check, quantities, f"{origin.text!r} {fault}", remedy, column)
+
+
+def _number(*quantities: str) -> dict[str, str]:
+    """Requires a finite number in the column, and measures it as each of these quantities."""
+    return {NOT_FINITE: "isfinite({})"} | dict.fromkeys(quantities, "{}")
 
 
 def _actions(mapping: Mapping) -> Iterator[Rule]:
     if mapping.config.kind == "continuous":
-        yield from _on(mapping, "action", "actions", "isfinite({})", "is not a finite number")
+        yield from _on(mapping, "action", "actions", _number(), "is not a finite number")
         return
-    yield from _on(mapping, "action", "actions", "{} >= 0", "is empty")
+    yield from _on(mapping, "action", "actions", {MISSING: "{} >= 0"}, "is empty")
     yield from _unknown(mapping, "action", "actions")
 
 
 def _unknown(mapping: Mapping, column: str, check: str) -> Iterator[Rule]:
     known = len(mapping.actions)
     if unknown := mapping.labels[column].names[known:]:
-        strays, actions = listing(map(repr, unknown)), listing(map(repr, mapping.actions))
-        fault = f"holds {strays}, not among the actions ({actions}),"
+        strays = private(listing(map(repr, unknown)), "other labels")  # any cell may stray here
+        fault = f"holds {strays}, not among the actions ({listing(map(repr, mapping.actions))}),"
         remedy = "List every action under `actions`, or mend the labels."
-        yield from _on(mapping, column, check, f"{{}} < {known}", fault, remedy)
+        yield from _on(mapping, column, check, {INVALID: f"{{}} < {known}"}, fault, remedy)
 
 
 def _propensities(mapping: Mapping) -> Iterator[Rule]:
-    holds, fault = f"{{}} > 0 and {{}} <= {1 + ROUNDING}", "is not a probability in (0, 1]"
+    sql, fault = _number("propensity", "probability"), "is not a probability in (0, 1]"
     remedy = (
         "Give the probability with which the logged action was drawn. A SQL expression converts "
         "a percentage (p / 100), a logarithm (exp(p)) or an inverse (1 / p)."
     )
-    yield from _on(mapping, "marginal_propensity", "propensities", holds, fault, remedy)
+    yield from _on(mapping, "marginal_propensity", "propensities", sql, fault, remedy)
     if mapping.config.kind == "continuous":
-        holds, fault, remedy = "{} > 0 and isfinite({})", "is not a positive, finite density", MEND
-    yield from _on(mapping, "propensity", "propensities", holds, fault, remedy)
-    if table := mapping.tables.get("logging"):
-        check, name = "logging_distribution", repr(mapping.config.columns.logging_probs)
-        yield from _joined(mapping, LOGGING_FILE, check)
-        yield _distribution(mapping, "logging", check, name)
-        # A row with a broken action or propensity is told so once, by the rules above.
-        skip, logged = f"action not between 0 and {len(mapping.actions) - 1}", table.at_action
-        yield Rule(check, f"{skip} or {logged} != 0", f"{name} gives the logged action no chance")
-        if "propensity" in mapping:
-            skip += f" or not coalesce(propensity > 0 and propensity <= {1 + ROUNDING}, false)"
-            close = f"abs({logged} - propensity) <= greatest(0.01 * propensity, 0.0005)"
-            remedy = "Both must come from the same draw. Map only the one that is right."
-            fault = f"disagrees with {name} on the logged action"
-            yield from _on(mapping, "propensity", check, f"{skip} or {close}", fault, remedy)
+        sql, fault, remedy = _number("propensity"), "is not a positive, finite density", MEND
+    in_range = next(_on(mapping, "propensity", "propensities", sql, fault, remedy), None)
+    yield from filter(None, [in_range])
+    if "logging" in mapping.tables:
+        yield from _logging_distribution(mapping, in_range)
+
+
+def _logging_distribution(mapping: Mapping, propensity: Rule | None) -> Iterator[Rule]:
+    check, name = "logging_distribution", repr(mapping.config.columns.logging_probs)
+    yield from _joined(mapping, LOGGING_FILE, check)
+    yield _distribution(mapping, "logging", check, name)
+    # A row with a broken action or propensity is told so once, by the rules for those.
+    has_action = f"action between 0 and {len(mapping.actions) - 1}"
+    logged = mapping.tables["logging"].at_action
+    fault = f"{name} gives the logged action no chance"
+    yield Rule(check, {IMPOSSIBLE: f"{logged} != 0"}, fault).where(has_action)
+    if propensity:
+        gap = f"abs({logged} - propensity) / greatest(propensity, 0.05)"
+        sql = {NOT_FINITE: f"isfinite({logged})", "propensity_disagreement": gap}
+        remedy = "Both must come from the same draw. Map only the one that is right."
+        fault = f"disagrees with {name} on the logged action"
+        for rule in _on(mapping, "propensity", check, sql, fault, remedy):
+            yield rule.where(f"{has_action} and not {propensity.is_broken}")
 
 
 def _distribution(mapping: Mapping, column: str, check: str, name: str) -> Rule:
     table = mapping.tables[column]
-    holds = f"abs({table.total} - 1) <= {SUM_TOLERANCE} and {table.least} >= 0"
+    sql = {
+        NOT_FINITE: f"isfinite({table.total})",
+        "error_in_sum": f"abs({table.total} - 1)",
+        "least_probability": table.least,
+    }
+    fault = f"{name} is not a distribution over {listing(map(repr, mapping.actions))}"
     remedy = (
         "Each action needs one probability, none negative or heavily rounded, and they must sum "
         "to 1. If some belong to an action that the log never holds, list all under `actions`."
     )
-    return Rule(
-        check,
-        holds,
-        f"{name} is not a distribution over {listing(map(repr, mapping.actions))}",
-        remedy,
-    )
+    return Rule(check, sql, fault, remedy)
 
 
 def _outcomes(mapping: Mapping) -> Iterator[Rule]:
     remedy = f"{MEND} If a gap means zero, say so: coalesce(column, 0)."
     for name, column in mapping.outcomes.items():
-        yield from _on(
-            mapping, column, "outcomes", "isfinite({})", "is not a finite number", remedy
-        )
+        yield from _on(mapping, column, "outcomes", _number(), "is not a finite number", remedy)
         if (metric := mapping.config.metrics.get(name)) and metric.bounds:
             low, high = metric.bounds
-            slack = ROUNDING * (high - low)
-            within = f"{{}} between {literal(low - slack)} and {literal(high + slack)}"
-            holds = f"not coalesce(isfinite({{}}), false) or {within}"
+            excess = f"greatest({literal(low)} - {{}}, {{}} - {literal(high)}, 0)"
+            sql = {"excess_over_bounds": f"if(isfinite({{}}), {excess} / {literal(high - low)}, 0)"}
             fault = f"is outside the bounds [{low:g}, {high:g}]"
-            yield from _on(mapping, column, "outcomes", holds, fault, f"Widen `bounds`. Or: {MEND}")
+            yield from _on(mapping, column, "outcomes", sql, fault, f"Widen `bounds`. Or: {MEND}")
 
 
 def _features(mapping: Mapping) -> Iterator[Rule]:
     for name, column in mapping.features.items():
         if column not in mapping.labels:
-            yield from _on(
-                mapping, column, "features", "not coalesce(isinf({}), false)", "is infinite"
-            )
+            sql = {NOT_FINITE: "not coalesce(isinf({}), false)"}
+            yield from _on(mapping, column, "features", sql, "is infinite")
             continue
         # A word or two must not turn a column of numbers into a category for each number.
         names = mapping.labels[column].names
@@ -141,26 +148,24 @@ def _features(mapping: Mapping) -> Iterator[Rule]:
         is_code = any(re.match(r"0\d", text) for text in names)
         if words and len(names) >= max(30, 10 * len(words)) and not is_code:
             remedy = f"Mend those rows, or make them gaps: try_cast({name} as double)."
-            holds = f"{{}} not in ({', '.join(map(str, words))})"
-            yield from _on(mapping, column, "features", holds, "is a word among numbers", remedy)
+            sql = {INVALID: f"{{}} not in ({', '.join(map(str, words))})"}
+            yield from _on(mapping, column, "features", sql, "is a word among numbers", remedy)
 
 
 def _bookkeeping(mapping: Mapping) -> Iterator[Rule]:
-    yield from _on(
-        mapping, "weight", "weights", "{} > 0 and isfinite({})", "is not a positive number"
-    )
+    sql = _number("sample_weight")
+    yield from _on(mapping, "weight", "weights", sql, "is not a positive number")
     remedy = (
         "For dates like 01/02/2025, set `day_first` to true or false. For other forms, give a "
         "SQL expression such as strptime(column, '%Y%m%d%H%M')."
     )
-    yield from _on(
-        mapping, "time", "times", "isfinite({})", "is not a time, or not clearly one,", remedy
-    )
+    fault = "is not a time, or not clearly one,"
+    yield from _on(mapping, "time", "times", _number(), fault, remedy)
     for column in ("id", "cluster", "unit"):
         if origin := mapping.origins.get(column):
             words = ", ".join(map(literal, sorted(GAP_WORDS)))
             holds = "{} is not null" if origin.value.is_numeric else f"lower({{}}) not in ({words})"
-            yield from _on(mapping, column, "ids", holds, "is missing")
+            yield from _on(mapping, column, "ids", {MISSING: holds}, "is missing")
 
 
 def _tables(mapping: Mapping) -> Iterator[Rule]:
@@ -168,54 +173,55 @@ def _tables(mapping: Mapping) -> Iterator[Rule]:
     for key in ("predictions", "truth"):
         if table := mapping.tables.get(key):
             fault = f"{getattr(columns, key)!r} lacks a finite number for some action"
-            yield Rule("predictions", f"isfinite({table.total})", fault)
+            yield Rule("predictions", {NOT_FINITE: f"isfinite({table.total})"}, fault)
     if isinstance(table := mapping.tables.get("eligible"), WideTable):
         flags = " and ".join(f"{cell} in (0, 1)" for cell in table.cells)
-        yield Rule("eligibility", flags, f"{columns.eligible!r} is neither true nor false")
+        yield Rule(
+            "eligibility", {INVALID: flags}, f"{columns.eligible!r} is neither true nor false"
+        )
         fault = f"The logged action is one that {columns.eligible!r} forbids"
         remedy = f"Eligibility must be as it stood at the decision. {MEND}"
-        yield Rule("eligibility", f"coalesce({table.at_action}, 1) != 0", fault, remedy)
+        yield Rule(
+            "eligibility", {IMPOSSIBLE: f"coalesce({table.at_action}, 1) != 0"}, fault, remedy
+        )
 
 
 def _sequences(mapping: Mapping) -> Iterator[Rule]:
-    yield from _on(
-        mapping, "step", "sequences", "{} = trunc({}) and abs({}) < 1e9", "is not a whole number"
-    )
-    yield from _on(mapping, "truncated", "sequences", "{} in (0, 1)", "is neither true nor false")
+    whole, flag = {INVALID: "{} = trunc({}) and abs({}) < 1e9"}, {INVALID: "{} in (0, 1)"}
+    yield from _on(mapping, "step", "sequences", whole, "is not a whole number")
+    yield from _on(mapping, "truncated", "sequences", flag, "is neither true nor false")
 
 
 def _candidate(mapping: Mapping, name: str, policy: Policy) -> Iterator[Rule]:
-    column, check = mapping.choices[name], "candidates"
-    chance = f"{{}} between 0 and {1 + ROUNDING}", "is not a probability in [0, 1]"
-    yield from _joined(mapping, policy_file(name), check)
+    column, check, file = mapping.choices[name], "candidates", policy_file(name)
+    chance = _number("least_probability", "probability"), "is not a probability in [0, 1]"
+    yield from _joined(mapping, file, check)
     rules = list(_on(mapping, f"marginal_{column}", check, *chance))
     if column in mapping.tables:
         rules.append(_distribution(mapping, column, check, repr(policy.probs)))
     elif column in mapping.labels:
         remedy = "A policy must choose on every row; a SQL `case` needs an `else`."
-        rules += _on(mapping, column, check, "{} >= 0", "gives no action", remedy)
+        rules += _on(mapping, column, check, {MISSING: "{} >= 0"}, "gives no action", remedy)
         rules += _unknown(mapping, column, check) if mapping.config.actions else []
     elif mapping.config.kind == "continuous":  # `prob` is then a density
-        holds = "isfinite({}) and {} >= 0" if policy.prob else "isfinite({})"
-        rules += _on(mapping, column, check, holds, "is not a usable number")
+        sql = _number("least_probability") if policy.prob else _number()
+        rules += _on(mapping, column, check, sql, "is not a usable number")
     else:
         rules += _on(mapping, column, check, *chance)
-    skip = (
-        f"{_versions(mapping, policy_file(name))} is null or "
-        if policy_file(name) in mapping.joins
-        else ""
-    )
-    yield from (rule._replace(holds=f"{skip}({rule.holds})") for rule in rules)
+    if file in mapping.joins:
+        rules = [rule.where(f"{_versions(mapping, file)} is not null") for rule in rules]
+    yield from rules
 
 
 def _joined(mapping: Mapping, side: str, check: str) -> Iterator[Rule]:
     if join := mapping.joins.get(side):
         versions, file = _versions(mapping, side), join.relation.name
         remedy = "The file must cover every decision, once."
-        yield Rule(check, f"{versions} is not null", f"{file} has no row for the decision", remedy)
+        fault = f"{file} has no row for the decision"
+        yield Rule(check, {MISSING: f"{versions} is not null"}, fault, remedy)
         if not join.is_long:
             fault = f"{file} has rows that disagree for the decision"
-            yield Rule(check, f"coalesce({versions}, 1) = 1", fault, remedy)
+            yield Rule(check, {CONFLICTING: f"coalesce({versions}, 1) = 1"}, fault, remedy)
 
 
 def _versions(mapping: Mapping, side: str) -> str:

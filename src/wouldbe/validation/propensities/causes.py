@@ -6,8 +6,8 @@ import numpy as np
 
 from wouldbe.util.arrays import Bools, Floats
 from wouldbe.util.wording import number
-from wouldbe.validation.counts import Draws
-from wouldbe.validation.judge import Finding
+from wouldbe.validation.propensities.counts import Draws
+from wouldbe.validation.suite import PROPENSITIES, Finding
 
 NEARLY_ALL = 0.95
 MIN_ROWS = 200  # for the shape of the propensities to say anything
@@ -24,13 +24,17 @@ def likely_cause(
     return f"Likely cause: {cause}. {REMEDY}; for these logs, {way_out}."
 
 
-def lopsided(sample: Draws) -> Iterator[Finding]:
-    """Favourites with no underdogs prove nothing: the logger may have had fewer actions to hand."""
+def favourite_findings(sample: Draws) -> Iterator[Finding]:
+    """Notes a log whose every propensity is above 1/K.
+
+    That proves no fault, since the logging policy may have had fewer actions to choose from.
+    """
     p = sample.propensity
     if sample.rows.logging is not None or len(p) < MIN_ROWS:
         return
     is_even = np.abs(1 / p - np.round(1 / p)) < 0.05 / p**0.5
-    if (p * sample.choices > 1).all() and is_even.mean() < NEARLY_ALL:
+    least = {"propensity_over_uniform": float(np.min(p * sample.choices))}
+    if not PROPENSITIES.allows(least) and is_even.mean() < NEARLY_ALL:
         fault = (
             f"Every propensity is above one over the number of actions (the least is "
             f"{number(p.min())}), yet a logger that favours one action must disfavour another. "
@@ -38,7 +42,7 @@ def lopsided(sample: Draws) -> Iterator[Finding]:
             "exploration rows were lost, or not every action was allowed: then map "
             "`columns.eligible`."
         )
-        yield Finding("audit_favourites", 1, fault)
+        yield Finding("audit_favourites", least, fault)
 
 
 def _cause(sample: Draws, rows: Bools, surplus: Sequence[str], lacks_exploration: bool) -> str:

@@ -1,4 +1,4 @@
-"""Features against the action: given right propensities, they can tell nothing more of it."""
+"""Action leakage: given right propensities, a feature can tell nothing more of the action."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from wouldbe.util.arrays import Bools, Floats, Ints
+from wouldbe.util.private import private
 from wouldbe.util.wording import number, percent
-from wouldbe.validation.audit import MAX_ACTIONS, Audit
-from wouldbe.validation.counts import Counts, Draws, statistic
-from wouldbe.validation.judge import Finding
-from wouldbe.validation.repeats import scrambled
+from wouldbe.validation.propensities.audit import MAX_ACTIONS, Audit
+from wouldbe.validation.propensities.counts import Draws, p_value
+from wouldbe.validation.propensities.repeats import scrambled
+from wouldbe.validation.suite import LEAKAGE, Finding
 
 MAX_LEVELS, COARSE, FINE = 16, 3, 32  # groups of one feature
-GIVES_AWAY = 1.5  # times as many right guesses as the propensities allow
+MIN_GUESS_RATIO = 1.5  # of right guesses to those allowed; a smaller gap is left to `imbalances`
 DROP_IT = "If it was recorded after the decision, remove it from `columns.features`."
 
 
@@ -25,7 +26,7 @@ class Groups(NamedTuple):
 
 
 def groups_of(column: pd.Series, ranges: int) -> Groups:
-    """So many ranges of equal size, or else its commonest values. Gaps come last."""
+    """Groups rows into ranges of equal size, or else by the commonest values. Nulls come last."""
     known = _sorted_numbers(column)
     if np.count_nonzero(np.diff(known)) >= MAX_LEVELS:
         edges = np.unique(known[np.arange(1, ranges) * len(known) // ranges])
@@ -44,7 +45,7 @@ def groups_of(column: pd.Series, ranges: int) -> Groups:
     return Groups(index, [*names, "missing"])
 
 
-def giveaways(audit: Audit) -> Iterator[Finding]:
+def action_leakage(audit: Audit) -> Iterator[Finding]:
     """Guesses the action from each feature alone, learning on half the rows to guess the rest."""
     sample, features = audit.sample, audit.sample.rows.features
     learns = scrambled(sample.rows.row_index) >> 63 == 0
@@ -54,7 +55,8 @@ def giveaways(audit: Audit) -> Iterator[Finding]:
         evidence = counts.evidence(sample.sample_weight.max()) - np.log10(features.shape[1])
         fault = fine = "No feature gives away the action."
         ratio = counts.ratio
-        if strength := statistic(float(evidence)) * (ratio > GIVES_AWAY):
+        quantities = {"feature_p_value": p_value(evidence) if ratio > MIN_GUESS_RATIO else 1.0}
+        if not LEAKAGE.allows(quantities):
             share = np.average(right[~learns], weights=sample.sample_weight[~learns])
             fault = (
                 f"The feature '{name}' gives away the action: it alone guesses "
@@ -63,20 +65,21 @@ def giveaways(audit: Audit) -> Iterator[Finding]:
                 f"allow. {DROP_IT} If the logger acted on it, the propensities are wrong. "
                 f"{audit.cause}"
             )
-        yield Finding("leak_action", strength, fault, fine)
+        yield Finding("leak_action", quantities, fault, fine)
 
 
 def imbalances(audit: Audit) -> Iterator[tuple[str, float, str]]:
-    """For each feature, the evidence of the worst gap in any of its ranges, and that in words."""
+    """Gives each feature, the evidence of the worst gap in any of its ranges, and that in words."""
     sample, features = audit.sample, audit.sample.rows.features
     for name, column in features.items() if sample.actions <= MAX_ACTIONS else ():
         index, names = groups_of(column, COARSE)
-        counts: Counts = sample.by_action(index, len(names))
-        evidence = counts.evidence(sample.sample_weight.max(), deficit=audit.has_table)
+        counts = sample.by_action(index, len(names))
+        evidence = counts.evidence(sample.sample_weight.max(), shortfall=audit.has_table)
         group, action = np.unravel_index(evidence.argmax(), evidence.shape)
         strongest = evidence.max() - np.log10(features.shape[1])
-        gap = audit.action_gap(int(action), counts[group, action]) if statistic(strongest) else ""
-        yield name, strongest, f"Where '{name}' is {names[group]}, {gap}."
+        gap = audit.action_gap(int(action), counts[group, action])
+        where = private(f"Where '{name}' is {names[group]}", f"In one group of values of '{name}'")
+        yield name, strongest, f"{where}, {gap}."
 
 
 def _sorted_numbers(column: pd.Series) -> Floats:
@@ -85,7 +88,7 @@ def _sorted_numbers(column: pd.Series) -> Floats:
 
 
 def _guess(column: pd.Series, sample: Draws, learns: Bools) -> Ints:
-    """The commonest action among the learning rows with the same value, or in the same range."""
+    """Picks the commonest action of the learning rows with the same value, or in the same range."""
     if 2 * np.count_nonzero(np.diff(_sorted_numbers(column))) > len(column):
         level = groups_of(column, FINE).of_row
     else:

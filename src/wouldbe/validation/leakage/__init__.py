@@ -1,0 +1,1 @@
+"""Tests for features and candidates that know what came after the decision."""

@@ -1,0 +1,158 @@
+"""One pass over the rows: what the logging policy could do, and what the candidates would."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from wouldbe.inference.reducer import merge
+from wouldbe.kinds import kind_for
+from wouldbe.kinds.base import Kind, Usage
+from wouldbe.logs import Log
+from wouldbe.logs.chunk import Chunk
+from wouldbe.policies.choices import BadOutput
+from wouldbe.policies.support import Gaps, Support, find_absences
+from wouldbe.util.arrays import Floats
+from wouldbe.util.progress import with_progress
+from wouldbe.util.wording import count, listing, percent
+from wouldbe.validation.propensities.audit import days_of
+from wouldbe.validation.suite import Finding
+
+
+@dataclass
+class Overlap:
+    """Totals over the log, added a chunk at a time."""
+
+    kind: Kind
+    support: Support
+    usage: Usage = field(default_factory=Usage)
+    population: float = 0
+    counts: dict[int, Floats] = field(default_factory=dict)  # by day, then action
+    is_uniform: bool = True
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    bad_outputs: dict[tuple[str, str], list[int]] = field(default_factory=dict)
+    bad_rows: Counter[tuple[str, str]] = field(default_factory=Counter)
+    rows_after_training: dict[str, int] = field(default_factory=dict)  # by policy
+
+    def add(self, chunk: Chunk, usage: Usage | BadOutput) -> None:
+        self.population += len(chunk) if chunk.sample_weight is None else chunk.sample_weight.sum()
+        for name, values in chunk.outcomes.items():
+            low, high = self.ranges.get(name, (np.inf, -np.inf))
+            self.ranges[name] = min(low, values.min()), max(high, values.max())
+        if actions := len(self.kind.actions):
+            self._add_actions(chunk, actions)
+        policies, held_out = self.kind.config.policies, self.kind.judged(chunk)
+        later = {
+            name: int(held_out[name].sum()) for name in held_out if policies[name].trained_until
+        }
+        self.rows_after_training = merge(self.rows_after_training, later)
+        if isinstance(usage, BadOutput):
+            self.bad_outputs.setdefault(
+                (usage.policy, usage.problem), usage.row_indices[:5].tolist()
+            )
+            self.bad_rows[usage.policy, usage.problem] += len(usage.row_indices)
+        else:
+            self.usage += usage
+
+    def _add_actions(self, chunk: Chunk, actions: int) -> None:
+        choices = actions if chunk.eligible is None else chunk.eligible.sum(axis=1)
+        self.is_uniform &= chunk.propensity is not None and bool(
+            np.abs(chunk.propensity * choices - 1).max() < 1e-6
+        )
+        if chunk.time is not None and chunk.logging is None:
+            days, index = days_of(chunk)
+            cells = np.bincount(index * actions + chunk.action, minlength=len(days) * actions)
+            by_day = dict(zip(days, cells.reshape(-1, actions).astype(float), strict=True))
+            self.counts = merge(self.counts, by_day)
+
+
+def measure_overlap(log: Log, on_chunk: Callable[[Chunk], None] | None) -> Overlap:
+    """`on_chunk` sees each chunk once, which saves the audit a pass of its own."""
+    support = Support(np.array([not log.action_counts.get(each) for each in log.actions], bool))
+    overlap = _one_pass(log, support, on_chunk)
+    support = replace(support, is_uniform=overlap.is_uniform)
+    if overlap.counts:
+        support = replace(support, absences=find_absences(overlap.counts))
+    if support.absences or (support.is_uniform and support.never.any()):
+        return _one_pass(log, support, None)  # the first pass changed what counts as supported
+    return replace(overlap, support=support)
+
+
+def describe_gaps(log: Log, gaps: Gaps, population: float) -> str:
+    """Words a policy's gaps in support, such as "'call' (12%), on 650 rows such as …"."""
+    shares = gaps.by_action.most_common()
+    actions = listing(f"'{label}' ({percent(mass / population)})" for label, mass in shares)
+    return (
+        f"{actions}, on {count(gaps.rows, 'row')} such as {listing(log.locate(gaps.row_indices))}"
+    )
+
+
+def _one_pass(log: Log, support: Support, on_chunk: Callable[[Chunk], None] | None) -> Overlap:
+    overlap = Overlap(kind_for(log, support), support)
+    chunks = with_progress("Checking support", log.chunks(width=overlap.kind.width), log.rows)
+    for chunk, usage in overlap.kind.each(partial(_with_usage, overlap.kind), chunks):
+        overlap.add(chunk, usage)
+        if on_chunk:
+            on_chunk(chunk)
+    return overlap
+
+
+def _with_usage(kind: Kind, chunk: Chunk) -> tuple[Chunk, Usage | BadOutput]:
+    try:
+        return chunk, kind.usage(chunk)
+    except BadOutput as fault:
+        return chunk, fault
+
+
+def overlap_findings(log: Log, overlap: Overlap) -> list[Finding]:
+    findings = [
+        Finding(
+            "policy_outputs",
+            {"rows_with_a_bad_output": overlap.bad_rows[policy, problem]},
+            f"The code of policy '{policy}' {problem} on "
+            f"{count(overlap.bad_rows[policy, problem], 'row')}: {listing(log.locate(rows))}. "
+            "Return one action a row, or probabilities that sum to 1.",
+            policy=policy,
+        )
+        for (policy, problem), rows in overlap.bad_outputs.items()
+    ]
+    for check, quantity, by_policy, fault, fine in (
+        (
+            "support",
+            "share_unsupported",
+            overlap.usage.gaps,
+            "the logger could not",
+            "The logger could take",
+        ),
+        (
+            "eligibility",
+            "share_ineligible",
+            overlap.usage.forbidden,
+            "are not allowed",
+            "The rows allow",
+        ),
+    ):
+        findings += [
+            Finding(
+                check,
+                {quantity: float(gaps.by_action.total() / overlap.population)},
+                f"Policy '{policy}' takes actions that {fault}: "
+                f"{describe_gaps(log, gaps, overlap.population)}."
+                if gaps.rows
+                else "",
+                f"{fine} every action that the candidates choose.",
+                policy,
+            )
+            for policy, gaps in by_policy.items()
+        ]
+    if log.actions:
+        counts = sorted((log.action_counts.get(each, 0), each) for each in log.actions)
+        rarest = listing(f"'{label}' ({count(rows, 'row')})" for rows, label in counts[:3])
+        message = f"The log holds {count(len(counts), 'action')}; the rarest: {rarest}."
+        fault = f"{message} So few rows say little of a candidate that favours them."
+        findings.append(
+            Finding("action_counts", {"rows_of_rarest_action": counts[0][0]}, fault, message)
+        )
+    return findings

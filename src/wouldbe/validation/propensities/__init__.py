@@ -1,0 +1,1 @@
+"""Tests of the logged propensities against the actions that were drawn."""

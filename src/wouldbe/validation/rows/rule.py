@@ -1,0 +1,65 @@
+"""A rule on rows, and the SQL that holds each row to the bounds of the suite."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wouldbe.logs.database import literal
+from wouldbe.validation.suite import ROWS
+
+MEND = "Mend those rows, or set `bad_rows` to quarantine a few."
+MISSING = "rows_missing_a_value"
+NOT_FINITE = "rows_without_a_finite_number"
+INVALID = "rows_with_an_invalid_value"
+IMPOSSIBLE = "rows_with_an_impossible_action"
+CONFLICTING = "rows_with_conflicting_versions"
+COUNTS = MISSING, NOT_FINITE, INVALID, IMPOSSIBLE, CONFLICTING
+EXTREMES = {"expect_column_min_to_be_between": "min", "expect_column_max_to_be_between": "max"}
+
+
+class Rule(NamedTuple):
+    """Measures quantities of the suite `rows`, each given as SQL on one row.
+
+    For one of `COUNTS` the SQL is a condition, and the rows where it is false or null are counted.
+    For any other it is a number, whose least or largest finite value is taken.
+    """
+
+    check: str
+    quantities: dict[str, str]
+    fault: str
+    remedy: str = MEND
+    shown: str | None = None  # the column whose logged value the message quotes
+    policy: str | None = None
+    applies: str = "true"  # SQL for the rows that it concerns
+
+    def where(self, condition: str) -> "Rule":
+        return self._replace(applies=condition)
+
+    @property
+    def is_broken(self) -> str:
+        """SQL that is true on the rows at fault, and false on all others."""
+        return f"(({self.applies}) is true and ({' and '.join(self._conditions())}) is not true)"
+
+    @property
+    def aggregates(self) -> list[str]:
+        """SQL for each quantity over the whole log."""
+        return [
+            f"count(*) filter (({self.applies}) and ({sql}) is not true)"
+            if name in COUNTS
+            else f"{_extreme(name)}({sql}) filter (({self.applies}) and isfinite({sql}))"
+            for name, sql in self.quantities.items()
+        ]
+
+    def _conditions(self) -> Iterator[str]:
+        for name, sql in self.quantities.items():
+            if name in COUNTS:
+                yield f"({sql})"
+                continue
+            for bounds in (each["kwargs"] for each in ROWS.expectations[name]):
+                for end, sign in ("min", ">"), ("max", "<"):
+                    if (bound := bounds.get(f"{end}_value")) is not None:
+                        operator = sign if bounds.get(f"strict_{end}") else f"{sign}="
+                        yield f"({sql}) {operator} {literal(bound)}"
+
+
+def _extreme(quantity: str) -> str:
+    return EXTREMES[ROWS.expectations[quantity][0]["type"]]

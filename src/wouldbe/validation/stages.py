@@ -1,0 +1,131 @@
+"""The checks in order: rows and the reward feed, overlap, propensities, leakage."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from wouldbe.errors import DataError
+from wouldbe.logs import Log
+from wouldbe.logs.chunk import Chunk
+from wouldbe.logs.expressions import blaming_expressions
+from wouldbe.policies.support import Support
+from wouldbe.result import Check
+from wouldbe.validation.feed.events import event_findings
+from wouldbe.validation.gx import Document
+from wouldbe.validation.leakage.candidates import (
+    agreement_findings,
+    rule_findings,
+    training_findings,
+)
+from wouldbe.validation.leakage.features import feature_findings
+from wouldbe.validation.overlap import Overlap, measure_overlap, overlap_findings
+from wouldbe.validation.propensities.audit import Audit, why_no_audit
+from wouldbe.validation.rows.literals import literal_findings
+from wouldbe.validation.rows.profile import row_findings
+from wouldbe.validation.rows.quarantine import quarantine
+from wouldbe.validation.rows.selection import reading_findings, selection_findings
+from wouldbe.validation.suite import FEED, LEAKAGE, OVERLAP, PROPENSITIES, ROWS, Finding, SuiteRun
+from wouldbe.validation.user_suites import run_user_suites
+
+SAMPLE_ROWS, SAMPLE_CELLS = 30_000, 2_000_000  # for the checks of features and candidates
+
+
+@dataclass(frozen=True)
+class Validation:
+    log: Log  # the one to go on with: it lacks the quarantined rows
+    checks: list[Check]
+    support: Support
+    ranges: dict[str, tuple[float, float]]  # of each outcome, as observed
+    suite_results: list[Document]  # of Great Expectations; they quote no id or text of the log
+
+
+class RefusedLogError(DataError):
+    """A refusal, with the results of the suites that had run."""
+
+    def __init__(self, checks: Sequence[Check], suite_results: Sequence[Document] = ()) -> None:
+        super().__init__(checks)
+        self.suite_results = list(suite_results)
+
+
+def validate(log: Log) -> Validation:
+    """Makes every check that needs no model. Raises `RefusedLogError` if one fails."""
+    log, runs = validate_rows(log)
+    sample = log.sample(_sample_rows(log))
+    audit = None if why_no_audit(log.config) else Audit(log, sample)
+    try:
+        overlap = measure_overlap(log, audit.add if audit else None)
+    except DataError as error:  # a kind may refuse the log as it reads it
+        raise RefusedLogError([*_checks(runs), *error.checks], _results(runs)) from None
+    runs.append(OVERLAP.run(overlap_findings(log, overlap)))
+    runs.append(propensities := _run_audit(log, audit))
+    if not _fails(propensities):  # wrong propensities would show as leakage too
+        is_doubted = any(check.blocks_launch for check in propensities.checks)
+        runs.append(LEAKAGE.run(_leakage_findings(log, sample, overlap, audit, is_doubted)))
+    _refuse_on_failure(runs)
+    return Validation(log, _checks(runs), overlap.support, overlap.ranges, _results(runs))
+
+
+def validate_rows(log: Log) -> tuple[Log, list[SuiteRun]]:
+    """The first stage. After it the rows, less any in quarantine, can be read as chunks."""
+    with blaming_expressions():
+        log, quarantined = quarantine(log)
+        selection = list(selection_findings(log))
+        findings = [*selection, *quarantined, *reading_findings(log), *row_findings(log.mapping)]
+        rows = ROWS.run([*findings, *literal_findings(log.mapping)])
+    # Checks follow the data: decisions are selected, joined to their rewards, and then read.
+    selected = sum(check.name in {each.check for each in selection} for check in rows.checks)
+    runs = [
+        SuiteRun(rows.checks[:selected]),
+        FEED.run(event_findings(log)),
+        SuiteRun(rows.checks[selected:], rows.result),
+        *run_user_suites(log),
+    ]
+    _refuse_on_failure(runs)
+    return log, runs
+
+
+def _run_audit(log: Log, audit: Audit | None) -> SuiteRun:
+    if audit:
+        return PROPENSITIES.run(audit.findings())
+    return SuiteRun([Check(name="audit", status="skipped", message=why_no_audit(log.config) or "")])
+
+
+def _leakage_findings(
+    log: Log, sample: Chunk, overlap: Overlap, audit: Audit | None, is_doubted: bool
+) -> list[Finding]:
+    features, rules = feature_findings(log.config, sample, audit), list(rule_findings(log))
+    findings = [*features, *rules, *training_findings(log.config, overlap.rows_after_training)]
+    is_doubted = is_doubted or any(_leaks(features))
+    if audit and log.config.kind != "slates" and not (is_doubted or overlap.bad_outputs):
+        named = {each.policy for each in _leaks(rules)}
+        agreements = agreement_findings(overlap.kind, audit.sample)
+        findings += [each for each in agreements if each.policy not in named]
+    return findings
+
+
+def _leaks(findings: Sequence[Finding]) -> Iterator[Finding]:
+    return (each for each in findings if not LEAKAGE.allows(each.quantities))
+
+
+def _sample_rows(log: Log) -> int:
+    columns = log.config.columns
+    tables = columns.logging_probs, columns.eligible, columns.predictions, columns.truth
+    has_table = any(tables) or any(policy.probs for policy in log.config.policies.values())
+    width = 1 + len(columns.features) + has_table * len(log.actions)
+    return min(SAMPLE_ROWS, SAMPLE_CELLS // width)
+
+
+def _refuse_on_failure(runs: Sequence[SuiteRun]) -> None:
+    if any(map(_fails, runs)):
+        raise RefusedLogError(_checks(runs), _results(runs))
+
+
+def _fails(run: SuiteRun) -> bool:
+    return any(check.status == "fail" for check in run.checks)
+
+
+def _checks(runs: Sequence[SuiteRun]) -> list[Check]:
+    return [check for run in runs for check in run.checks]
+
+
+def _results(runs: Sequence[SuiteRun]) -> list[Document]:
+    return [run.result for run in runs if run.result]

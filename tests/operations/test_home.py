@@ -6,10 +6,13 @@ import shutil
 import stat
 from pathlib import Path
 
+import httpx
 import pytest
 
+from wouldbe.cli.main import main
 from wouldbe.config import load_config
 from wouldbe.errors import ConfigError
+from wouldbe.logs.store import list_snapshots
 from wouldbe.result import Check, Result
 from wouldbe.runs.home import open_home
 from wouldbe.runs.looks import claim_look, run_to_repeat
@@ -77,6 +80,7 @@ def test_a_copied_home_stands_alone(tmp_path, empty_store):
 def test_deliver_refills_a_deleted_database(bare_project, home, tmp_path_factory):
     runs = [deliver_one(home) for _ in range(3)]
     (runs[0].folder / "result.json").write_bytes(b"")
+    shutil.rmtree(runs[2].folder)
     connect(home).delete_run(runs[1].record.run_id)  # on purpose, so it is not sent again
     assert "Delivered 0 of 0" in bare_project("deliver").out
 
@@ -145,9 +149,6 @@ def unnamed_config(project, name, **settings):
 
 
 def test_pruning_one_unnamed_config_spares_the_others_snapshot(project):
-    from wouldbe.cli.main import main
-    from wouldbe.logs.store import list_snapshots
-
     project.write_logs("second", project.rows[1500:])
     a, b = (unnamed_config(project, name) for name in ("a.yaml", "b.yaml"))
     for config, logs in [(b, "logs/first.parquet"), (a, "logs/second.parquet"), (a, "logs")]:
@@ -217,8 +218,6 @@ def test_no_cell_and_no_credential_is_stored_or_sent(bare_project, home):
 
 @pytest.mark.slow
 def test_the_ui_serves_its_own_pages_alone_and_dies_with_its_command(bare_project, home, free_port):
-    import httpx
-
     def get(**headers):
         address = f"http://127.0.0.1:{free_port}/get-artifact"
         query = {"run_uuid": run.record.run_id, "path": "report.html"}

@@ -66,6 +66,7 @@ def lost_runs(home: Path) -> set[str]:
 
 def _deliver(client: MlflowClient, run: Run) -> None:
     record = run.record
+    run.folder.mkdir(exist_ok=True)  # it may have been deleted to save space
     record.experiment_id = _experiment(client, run)
     record.run_id = run_id = _find_or_create_run(client, record.experiment_id, record)
     if result := _result_if_whole(run):

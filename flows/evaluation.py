@@ -133,7 +133,7 @@ def _evaluate(
         run.save()
     with prepare(run, config, record.snapshot, as_of) as log:
         record.as_of, record.fingerprint = log.as_of, log.fingerprint
-        validation = validate(log)
+        validation = validate(run, log)
         log, record.fingerprint = validation.log, validation.log.fingerprint
         with workers_for(config, run) as workers:
             fitted = fit(log, validation, workers.map_folds if workers.cluster else map)

@@ -30,6 +30,36 @@ def test_a_stopped_feed_is_said():
     assert "feed has stopped" in refusal(log, make_config(TIMED, window="3d"), late)
 
 
+@pytest.mark.parametrize("stray", ["2099-01-01", "2025-04-01"])
+@pytest.mark.parametrize("window", ["3d", None])
+def test_a_stray_decision_is_named_and_does_not_move_the_as_of_date(stray, window):
+    log, config = make_log(600), make_config(TIMED, window=window)
+    last = log["at"].max().tz_localize(UTC)
+    log.loc[7, "at"] = pd.Timestamp(stray)
+    assert "1 row, such as row 8 of" in checks_of(log, config)["stray_times"].message
+    with open_log(log, config) as opened, open_log(log, config, opened.as_of) as rerun:
+        assert (opened.as_of, opened.rows) == (last, 180 if window else 600)
+        assert rerun.fingerprint == opened.fingerprint
+
+
+def test_a_stray_event_does_not_ripen_decisions(with_events):
+    log = make_log(600)
+    events = log[["id", "at"]].assign(amount=1.0)
+    events.loc[[4, 9], "at"] = pd.Timestamp("2099-01-01")
+    config = with_events(events)
+    assert len(read(log, config)) == 540
+    checks = checks_of(log, config)
+    assert list(checks) == ["stray_times"]
+    assert "2 rows, such as row 5 of events.parquet" in checks["stray_times"].message
+    assert len(read(log, config, datetime(2099, 1, 1))) == 600
+
+
+def test_a_feed_that_resumes_after_a_pause_is_no_stray():
+    log, config = make_log(600), make_config(TIMED, window="3d")
+    log.loc[580:, "at"] += 14 * DAY
+    assert (len(read(log, config)), checks_of(log, config)) == (20, {})
+
+
 def test_the_window_takes_episodes_by_their_start_and_marks_those_it_cuts():
     log = make_log(10).assign(ep=list("aaabbbcccc"), t=[0, 1, 2, 0, 1, 2, 0, 1, 2, 3])
     config = make_config(TIMED | {"episode": "ep", "step": "t"}, window="6d")

@@ -16,6 +16,7 @@ from pandas.testing import assert_frame_equal
 from wouldbe import ConfigError, DataError
 from wouldbe.logs import store
 from wouldbe.logs.store import describe_snapshot, ingest, list_snapshots, open_snapshot, prune
+from wouldbe.validation.stages import validate_rows
 
 LOG = make_log()
 
@@ -82,6 +83,18 @@ def test_touched_rewritten_and_deleted_files(config, home):
     path.unlink()
     assert describe_snapshot(home, ingest(config, home)).files == ["2.parquet"]
     assert stored(config, home, first)["propensity"].max() == 0.25
+
+
+def test_quarantine_travels_with_a_pickled_log(config, home):
+    LOG[40:].assign(reward=LOG.reward.mask(LOG.id == 45)).to_parquet(
+        config.folder / "logs/3.parquet"
+    )
+    config = config.model_copy(update={"bad_rows": 0.1})
+    with open_snapshot(config, home, ingest(config, home)) as log:
+        kept, _ = validate_rows(log)
+        with pickle.loads(pickle.dumps(kept)) as copy:
+            assert copy.fingerprint == kept.fingerprint != log.fingerprint
+            assert sorted(next(copy.chunks()).row_index) == [*range(45), *range(46, 60)]
 
 
 def test_the_fingerprint_follows_the_rows(config, home):

@@ -1,6 +1,7 @@
 """Runs a team's own Great Expectations suites on every row of the log's own columns."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -73,7 +74,8 @@ def _needs(expectation: Document, columns: Sequence[str]) -> _Needs:
     if not (named or kind.startswith("expect_table_row_count")):
         return _Needs(tuple(columns))
     condition = str(arguments.get("row_condition") or "")
-    return _Needs(tuple(name for name in columns if name in named or name in condition))
+    named += [name for name in columns if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", condition)]
+    return _Needs(tuple(name for name in columns if name in named))
 
 
 def _title(result: Document) -> str:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
-from logs.samples import checks_of, make_config, make_log
+from logs.samples import checks_of, make_config, make_log, row_checks
 
 from wouldbe import ConfigError
 from wouldbe.logs import Log, open_log
@@ -138,13 +138,16 @@ def test_a_users_suite_sees_postcodes_as_text(with_suite, tmp_path, suffix):
     assert "20 rows break it, such as row 3 of" in checks_of(path, config)["suite ours"].message
 
 
-@pytest.mark.parametrize("suffix", ["parquet", None])
-def test_a_text_column_of_digits_stays_text_for_a_users_suite(with_suite, tmp_path, suffix):
-    source = make_log().assign(postcode=["12345", "98765", "1234.0"] * 20)
-    if suffix:
-        source.to_parquet(source := tmp_path / "log.parquet")
-    config = with_suite(("column_values_to_match_regex", {"column": "postcode", "regex": r"^\d+$"}))
-    assert "20 rows break it" in checks_of(source, config)["suite ours"].message
+def test_an_expectation_about_text_sees_digits_as_text(with_suite, tmp_path):
+    make_log().assign(postcode=[12345, 98765, 55555] * 20).to_csv(path := tmp_path / "log.csv")
+    config = with_suite(
+        ("column_values_to_not_be_in_set", {"column": "postcode", "value_set": ["98765"]}),
+        ("column_values_to_be_of_type", {"column": "postcode", "type_": "str"}),
+        ("column_max_to_be_between", {"column": "postcode", "min_value": 98765}),
+    )
+    with open_log(path, config) as opened:
+        [check] = [each for each in row_checks(opened) if each.name == "suite ours"]
+    assert "in_set on 'postcode' in ours.json is not met: 20 rows break it" in check.message
 
 
 @pytest.mark.parametrize(

@@ -102,9 +102,16 @@ class Log:
     def catalogue(self) -> pd.DataFrame:
         return read_catalogue(self._sides[CATALOGUE], self.config, self.actions)
 
-    def own_columns(self, columns: Sequence[str], with_rows: bool = True) -> pd.DataFrame:
-        """Returns some of the user's own columns, whole, by row index."""
-        values = {"view": self._log.view, "columns": columns, "with_rows": with_rows}
+    def own_columns(
+        self, columns: Sequence[str], with_rows: bool = True, as_text: str | None = None
+    ) -> pd.DataFrame:
+        """Returns the user's own columns by row index. In `as_text`, numbers come as spelt."""
+        bound = {name: self._log.bind(name, "") for name in columns}
+        sql = {
+            name: each.label if name == as_text and each.is_numeric else each.sql
+            for name, each in bound.items()
+        }
+        values = {"view": self._log.view, "columns": sql, "with_rows": with_rows}
         frame: pd.DataFrame = self._database.table("own_rows", **values).to_pandas()
         return frame.set_index("__place").rename_axis(None)
 

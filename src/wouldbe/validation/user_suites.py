@@ -17,11 +17,13 @@ from wouldbe.validation.suite import SuiteRun, unmet_check
 MAX_EXAMPLES = 5
 COUNTS = "element_count", "missing_count", "unexpected_count", "unexpected_percent"
 ON_HEADERS = "expect_table_column", "expect_column_to_exist"  # how such types begin
+TEXT_WORDS = "regex", "lengths", "strftime", "parseable"  # in the types that read text
 
 
 class _Needs(NamedTuple):
     columns: tuple[str, ...]
     rows: bool = True
+    as_text: str | None = None  # one of the columns
 
 
 def run_user_suites(log: Log) -> Iterator[SuiteRun]:
@@ -75,7 +77,19 @@ def _needs(expectation: Document, columns: Sequence[str]) -> _Needs:
         return _Needs(tuple(columns))
     condition = str(arguments.get("row_condition") or "")
     named += [name for name in columns if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", condition)]
-    return _Needs(tuple(name for name in columns if name in named))
+    as_text = arguments.get("column") if _is_about_text(kind, arguments) else None
+    return _Needs(tuple(name for name in columns if name in named), as_text=as_text)
+
+
+def _is_about_text(kind: str, arguments: Document) -> bool:
+    """A CSV file cannot say that 12345 is a postcode, but an expectation of it can."""
+    values = arguments.get("value_set") or []
+    types = [arguments.get("type_"), *(arguments.get("type_list") or [])]
+    return (
+        any(word in kind for word in TEXT_WORDS)
+        or any(isinstance(value, str) for value in values)
+        or "str" in types
+    )
 
 
 def _title(result: Document) -> str:

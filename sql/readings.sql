@@ -1,8 +1,5 @@
 -- The ways to read a cell of text. Each gives null for a cell that is not of its kind.
 
--- This optimizer would run the slow fallbacks below on every cell.
-set disabled_optimizers = 'common_subexpressions';
-
 -- trim() is slow, and most cells need none.
 create macro trimmed(x) as
     case when x between '!' and '~' and not suffix(x, ' ') and not suffix(x, chr(160)) then x
@@ -11,6 +8,10 @@ create macro trimmed(x) as
 -- These are gaps only among numbers, times and booleans: in text, NA may be North America.
 create macro is_gap(x) as
     lower(x) in ('na', 'n/a', 'n.a.', 'nan', 'nat', 'null', '#n/a', '<na>', '\n', '-', '–', '—');
+
+create macro as_blank(x) as null;
+
+create macro as_gap(x) as null;
 
 create macro as_integer(x) as
     case when try_cast(x as bigint)::varchar = x then try_cast(x as bigint) end;
@@ -42,6 +43,23 @@ create macro as_boolean(x) as
 create macro as_date(x) as
     case when x like '____-__-__' then try_cast(x as date) end;
 
+create macro as_plain_time(x) as
+    case when x like '____-__-__%' and not regexp_matches(x[12:], '[^\d:.]') then try_cast(x as timestamp) end;
+
+create macro as_utc_time(x) as
+    case when x like '____-__-__%' and regexp_matches(x, ':[\d.]+(Z| UTC|\+00(:?00)?)$') then try_cast(x as timestamp) end;
+
+create macro as_offset_time(x) as
+    case when x like '____-%-%' or x like '____/%/%' then in_utc(try_cast(x as timestamptz)) end;
+
+-- The time as written, without the offset or the zone's name that follows it.
+create macro clock_time(x) as
+    try_cast(regexp_replace(x, '(:[\d.]+) ?([+-][\d:]+|[A-Za-z][\w/+-]*)$', '\1') as timestamp);
+
+-- As a label, 17.0 is 17: pandas writes integers so in a file that has a gap.
+create macro number_spelling(x) as
+    case when suffix(x, '0') then regexp_replace(x, '^(-?\d+)\.0+$', '\1') else x end;
+
 {% macro parsed(dates) %}
     case when regexp_matches(x, '\d.*\d') then nullif(greatest(try_strptime(x, [
         {%- for date in dates %}
@@ -53,7 +71,7 @@ create macro as_date(x) as
 {% endmacro %}
 
 create macro as_time(x) as coalesce(
-    case when x like '____-%-%' or x like '____/%/%' then in_utc(try_cast(x as timestamptz)) end,
+    as_offset_time(x),
     case when x like '__.__.__' or x like '__.__.__ %' then {{ parsed(['%d.%m.%y']) }} end,
     {{ parsed(['%d.%m.%Y', '%Y.%m.%d', '%d %b %Y', '%d %B %Y', '%d-%b-%y', '%d-%b-%Y', '%b %d, %Y',
                '%B %d, %Y', '%b %d %Y', '%Y-%m-%d']) }}

@@ -1,5 +1,5 @@
 read_json(
-    {{ path | literal }}, format = 'auto', records = true, hive_partitioning = false,
+    {{ path | unglobbed | literal }}, format = 'auto', records = true, hive_partitioning = false,
 {% if types %}
     columns = { {% for name, type in types.items() %}{{ name | literal }}: {{ type | literal }}, {% endfor %} }
 {% else %}

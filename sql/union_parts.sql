@@ -1,10 +1,10 @@
 -- One table from files that may differ in their columns' order, spelling and type.
-create view {{ view }} as
+create or replace view {{ view }} as
 with parts as (
-{% for scan in scans %}
+{% for scan, columns in scans %}
     {% if not loop.first %}union all{% endif %}
     select
-        {% for name, value, type in scan.columns %}
+        {% for name, value, type in columns %}
         ({{ value }})::{{ type }} as {{ name | identifier }},
         {% endfor %}
         {{ scan.start }} + file_row_number as __place
@@ -13,5 +13,5 @@ with parts as (
 )
 
 -- So that SQL can say churn_risk for the header "Churn Risk".
-select *, {% for alias, name in aliases.items() %}{{ name | identifier }} as {{ alias | identifier }}, {% endfor %}
+select *{% if hidden %} exclude ({{ hidden | join(', ') }}){% endif %}, {% for alias, name in aliases.items() %}{{ name | identifier }} as {{ alias | identifier }}, {% endfor %}
 from parts

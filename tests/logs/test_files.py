@@ -1,20 +1,43 @@
+import bz2
+import csv
 import gzip
 import json
+import lzma
 import unicodedata
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from logs.samples import checks_of, first_chunk, make_config, make_log, read, refusal
 from pandas.testing import assert_frame_equal
 
 from wouldbe import ConfigError, DataError
+from wouldbe.errors import revealing
 from wouldbe.logs import open_log, preview, read_table
 
 LOG = make_log()
 CONFIG = make_config({"time": "at", "id": "id"})
 CSV = LOG.to_csv(index=False)
+HALVES = [CSV[:900].encode(), CSV[900:].encode()]
+QUOTED = {"quoting": csv.QUOTE_NONNUMERIC}
 SAVED = {
+    "members.csv.bz2": b"".join(map(bz2.compress, HALVES)),
+    "members.csv.xz": b"".join(map(lzma.compress, HALVES)),
+    "packed.csv.zst": pa.compress(CSV.encode(), "zstd", asbytes=True),
+    "no-extension": gzip.compress(CSV.encode()),
+    "spaces.txt": LOG.to_csv(index=False, sep=" "),
+    "write.table.txt": LOG.rename(str).to_csv(sep=" ", index_label=False, **QUOTED),
+    "write.table.tsv": LOG.to_csv(sep="\t", index_label=False),
+    "quoted.csv": LOG.to_csv(index=False, **QUOTED).replace(",", " , "),
+    "long-cell.csv": LOG.assign(note=["a,\n" * 50_000] + [""] * 59).to_csv(index=False),
+    "indented.json": LOG.to_json(orient="records", indent=2, date_format="iso"),
+    "reward-value.jsonl": LOG.assign(RewardValue=1).to_json(
+        orient="records", lines=True, date_format="iso"
+    ),
+    "own-names.parquet": LOG.assign(file_row_number=7, file_index=3, __place=1).to_parquet(),
+    "which?.parquet": LOG.to_parquet(),
     "plain.csv": CSV,
     "packed.csv.gz": gzip.compress(CSV.encode()),
     "log.parquet": LOG.to_parquet(),
@@ -83,7 +106,7 @@ def test_accents_are_one_character_however_they_were_saved(tmp_path):
 def test_a_word_among_numbers_is_named_when_sql_trips_on_it(tmp_path):
     path = save(tmp_path, "a.csv", CSV.replace(f",{LOG.risk[4]},", ",#DIV/0!,"))
     policies = {"rule": {"sql": "if(risk > 0.5, 'call', 'none')"}}
-    with pytest.raises(ConfigError, match=r"row 5 of a\.csv holds '#DIV/0!'"):
+    with pytest.raises(ConfigError, match=r"row 5 of a\.csv holds '#DIV/0!'"), revealing():
         read(path, make_config(policies=policies))
 
 
@@ -108,9 +131,36 @@ def test_an_encoding_is_named_and_never_guessed(tmp_path):
     assert set(read(path, make_config(encoding="cp1252"))["plan"]) == {"pró", "free"}
 
 
+def damaged(content, place):
+    return (
+        content[:place] + bytes(byte ^ 255 for byte in content[place:][:8]) + content[place + 8 :]
+    )
+
+
+def with_checksums(frame):
+    pq.write_table(pa.table(frame), file := pa.BufferOutputStream(), write_page_checksum=True)
+    return file.getvalue().to_pybytes()
+
+
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
+        ("nul.csv", CSV + "\0" * 3_000_000, "cut short"),
+        ("long.csv.gz", gzip.compress((CSV + "x" * 17_000_000).encode(), 1), "16,000,000"),
+        ("long.jsonl.gz", gzip.compress(b'[{"a": "' + b"x" * 17_000_000, 1), "16,000,000"),
+        ("open.csv", LOG.assign(note="x").to_csv().replace(",x", ',"x', 1), "stray quote"),
+        ("2nd.csv.bz2", bz2.compress(HALVES[0]) + damaged(bz2.compress(HALVES[1]), 0), "damaged"),
+        ("2nd.csv.xz", lzma.compress(HALVES[0]) + damaged(lzma.compress(HALVES[1]), 40), "damaged"),
+        ("cut.csv.zst", SAVED["packed.csv.zst"][:-30], "cut short"),
+        ("page.parquet", damaged(SAVED["log.parquet"], 4), "page.parquet is cut short or damaged"),
+        ("crc.parquet", damaged(with_checksums(LOG), 100), "crc.parquet is cut short or damaged"),
+        ("twin.parquet", LOG.assign(Reward=1).to_parquet(), "two columns named 'Reward'"),
+        ("twin.jsonl", SAVED["log.jsonl"].replace("plan", "Plan", 9), "two columns named 'plan'"),
+        (
+            "joined.csv",
+            CSV + LOG.iloc[:, ::-1].to_csv(index=False),
+            "Row 61 of joined.csv is a second",
+        ),
         ("cut.csv", CSV[:-20], "Row 60 of cut.csv"),
         ("wide.csv", CSV + "1,2,3,4,5,6,7,8\n", "Row 61 of wide.csv"),
         ("quote.csv", CSV.replace(",0.25,", ',0.25,"', 1), "stray quote"),
@@ -122,6 +172,7 @@ def test_an_encoding_is_named_and_never_guessed(tmp_path):
         ("header.csv", CSV.partition("\n")[0], "no rows"),
         ("twice.csv", CSV.replace("plan", "Risk"), "two columns"),
     ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, said):
     assert said in refusal(save(tmp_path, name, content))

@@ -37,6 +37,21 @@ def test_a_duckdb_database(tmp_path, monkeypatch):
         read(None, from_query(path, "from nowhere"))
 
 
+def test_a_duckdb_database_with_intervals_and_views_that_may_be_open(tmp_path):
+    LOG.to_parquet(tmp_path / "day.parquet")
+    LOG.to_parquet(other := tmp_path / "other.pq")
+    config, expected = from_query(tmp_path / "a.duckdb", "from v"), read(LOG, make_config(TIMED))
+    with duckdb.connect(tmp_path / "a.duckdb") as connection:
+        connection.sql(f"create view v as select *, interval 1 day i from '{tmp_path}/*.parquet'")
+        assert_frame_equal(read(None, config), expected)
+        with pytest.raises(ConfigError, match="one select"):
+            read(None, from_query(tmp_path / "a.duckdb", "drop view v"))
+        assert connection.sql("select count(*) from v").fetchall() == [(60,)]
+    assert_frame_equal(read(None, config), expected)
+    with pytest.raises(ConfigError, match="Permission"):
+        read(None, from_query(tmp_path / "a.duckdb", f"from read_parquet('{other}')"))
+
+
 def test_a_query_through_sqlalchemy(tmp_path, monkeypatch):
     with closing(sqlite3.connect(tmp_path / "logs.db")) as connection:
         LOG.to_sql("decisions", connection)

@@ -1,4 +1,6 @@
 import errno
+import hashlib
+import json
 import os
 import pickle
 import shutil
@@ -14,7 +16,7 @@ from logs.samples import make_config, make_log, read, rows_of
 from pandas.testing import assert_frame_equal
 
 from wouldbe import ConfigError, DataError
-from wouldbe.logs import store
+from wouldbe.logs import open_log, shelf
 from wouldbe.logs.store import describe_snapshot, ingest, list_snapshots, open_snapshot, prune
 from wouldbe.validation.stages import validate_rows
 
@@ -137,7 +139,7 @@ def test_prune_keeps_what_it_is_told_to(config, home):
 
 def test_a_newer_store_is_refused(config, home):
     ingest(config, home)
-    (home / "store/format").write_text("2")
+    (home / "store/format").write_text("3")
     with pytest.raises(ConfigError, match="Upgrade"):
         ingest(config, home)
 
@@ -162,7 +164,7 @@ def test_a_file_being_written_is_refused_until_it_is_whole(config, home, monkeyp
 @pytest.mark.parametrize("writes", range(4))
 def test_a_full_disk_at_any_write_loses_nothing(config, home, monkeypatch, writes):
     (config.folder / "logs/1.csv").unlink()
-    first, publish, left = ingest(config, home), store._publish, iter(range(writes))
+    first, publish, left = ingest(config, home), shelf.publish, iter(range(writes))
     add_night(config)
 
     def publish_until_full(draft, target):
@@ -171,11 +173,109 @@ def test_a_full_disk_at_any_write_loses_nothing(config, home, monkeypatch, write
         publish(draft, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(store, "_publish", publish_until_full)
+        patch.setattr(shelf, "publish", publish_until_full)
         with pytest.raises(OSError, match="No space"):
             ingest(config, home)
     assert list_snapshots(home) == [first]
     assert len(stored(config, home, ingest(config, home))) == 40
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[:40])
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[content.index(b"20") if path.suffix == ".json" else 60] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("harm", [truncate, flip_a_bit])
+@pytest.mark.parametrize("files", ["parts/*.parquet", "parts/*.json", "snapshots/*/manifest.json"])
+def test_damage_is_healed_from_the_source_or_else_named(config, home, caplog, harm, files):
+    snapshot, expected = ingest(config, home), read(None, config)
+    for path in home.glob(f"store/{files}"):
+        harm(path)
+    assert ingest(config, home) == snapshot
+    assert ("1.csv was damaged" in caplog.text) == files.startswith("parts")
+    assert_frame_equal(stored(config, home, snapshot), expected)
+    for path in home.glob(f"store/{files}"):
+        harm(path)
+    shutil.rmtree(config.folder / "logs")
+    with pytest.raises(DataError, match=rf"{snapshot} has lost its (copy of 1\.csv|list of files)"):
+        open_snapshot(config, home, snapshot)
+
+
+def test_a_rerun_heals_its_snapshot(config, home):
+    snapshot, expected = ingest(config, home), read(None, config)
+    add_night(config)
+    for path in home.glob("store/parts/*.parquet"):
+        flip_a_bit(path)
+    assert_frame_equal(stored(config, home, snapshot), expected)
+    assert list_snapshots(home) == [snapshot]
+
+
+def in_plain_duckdb(home, snapshot):
+    with duckdb.connect(describe_snapshot(home, snapshot).path, read_only=True) as connection:
+        return connection.sql("select count(*), round(sum(reward), 3) from logs").fetchone()
+
+
+def test_a_moved_home_stands_alone_under_any_name(config, tmp_path):
+    snapshot = ingest(config, home := tmp_path / "home [1]")
+    moved = home.rename(tmp_path / "which? [2]")
+    assert in_plain_duckdb(moved, snapshot) == (40, round(LOG.reward[:40].sum(), 3))
+    assert_frame_equal(stored(config, moved, snapshot), read(None, config))
+
+
+def test_a_snapshot_of_format_1_opens_before_and_after_the_upgrade(config, home):
+    key = "0123456789abcdef" * 2
+    manifest = {"logs": [{"name": "day=1/a.csv", "part": key, "partitions": {"day": "1"}}]}
+    snapshot = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()[:16]
+    kinds = ["BIGINT", "TIMESTAMP", "DOUBLE", "VARCHAR", "VARCHAR", "DOUBLE", "DOUBLE"]
+    facts = {"rows": 60, "columns": dict(zip(LOG, kinds, strict=True)), "left_out": 0}
+    for name, content in {
+        "format": b"1\n",
+        f"parts/{key}.parquet": LOG.to_parquet(),
+        f"parts/{key}.json": json.dumps(facts).encode(),
+        f"snapshots/{snapshot}/manifest.json": json.dumps(manifest).encode(),
+    }.items():
+        (home / "store" / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / "store" / name).write_bytes(content)
+    assert_frame_equal(stored(config, home, snapshot), read(LOG, config))
+    ingest(config, home)
+    assert (home / "store/format").read_text() == "2\n"
+    assert_frame_equal(stored(config, home, snapshot), read(LOG, config))
+    assert in_plain_duckdb(home, snapshot) == (60, round(LOG.reward.sum(), 3))
+    flip_a_bit(home / f"store/parts/{key}.parquet")
+    with pytest.raises(DataError, match="damaged"):
+        open_snapshot(config, home, snapshot)
+
+
+def test_a_snapshot_is_stored_and_read_without_the_temporary_folder(config, home, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(home / "not there"))
+    assert len(stored(config, home, ingest(config, home))) == 40
+
+
+KILLED_IN_MEMORY = """
+import os, pickle, signal, sys
+from wouldbe.logs import open_log
+log = open_log(None, pickle.load(sys.stdin.buffer))
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_a_killed_evaluation_is_cleared_by_the_next_and_a_live_one_is_not(config, monkeypatch):
+    (temporary := config.folder / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    subprocess.run([sys.executable, "-c", KILLED_IN_MEMORY], input=pickle.dumps(config))
+    [left] = temporary.iterdir()
+    assert list(left.glob("*.parquet"))
+    assert left.stat().st_mode & 0o777 == 0o700
+    with open_log(None, config) as live:
+        assert not left.exists()
+        assert_frame_equal(read(None, config), rows_of(live))
+    assert list(temporary.iterdir()) == []
 
 
 KILLED = """

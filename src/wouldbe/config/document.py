@@ -5,6 +5,8 @@ The schema knows which values are numbers or flags, and converts those alone.
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,6 +17,7 @@ from wouldbe.errors import ConfigError
 
 TAG = "tag:yaml.org,2002:"
 FLAG_FORMS = ("uniform", "logging")  # the schema takes a real `true` for these, and no text
+ALIAS_LIMIT = 100_000  # on the values that aliases repeat
 
 
 class _TextLoader(yaml.CSafeLoader):
@@ -42,15 +45,38 @@ def read_document(path: Path) -> Document:
     document, loader = Document(), _TextLoader(text)
     try:
         if root := loader.get_single_node():
+            _limit_aliases(root, path)
             _survey(root, (), document, set())
             document.content = loader.construct_document(root)
     except yaml.YAMLError as error:
         raise ConfigError(f"{quoted(path)} is not valid YAML: {_explained(error, text)}") from None
+    except RecursionError:
+        message = f"{quoted(path)} is nested too deeply, or has an alias inside its own anchor."
+        raise ConfigError(message) from None
+    except ConfigError:
+        raise
     except ValueError:
         raise ConfigError(
             f"{quoted(path)} is not valid YAML: a value does not fit its !!tag."
         ) from None
     return document
+
+
+def _limit_aliases(root: yaml.Node, path: Path) -> None:
+    """A few lines of aliases to aliases can stand for more values than memory holds."""
+
+    @cache
+    def size(node: yaml.Node) -> int:
+        if isinstance(node, yaml.ScalarNode):
+            return 1
+        return 1 + sum(
+            map(size, chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value)
+        )
+
+    if size(root) - size.cache_info().currsize > ALIAS_LIMIT:
+        raise ConfigError(
+            f"The aliases in {quoted(path)} repeat more than the limit of {ALIAS_LIMIT:,} values."
+        )
 
 
 def _survey(node: yaml.Node, place: Place, document: Document, seen: set[yaml.Node]) -> None:

@@ -53,8 +53,8 @@ def find_actions(config: Config, counts: Tally, offered: Iterable[str | None]) -
         raise DataError.of(
             "actions",
             f"{column!r} holds {listing(map(repr, sorted(doubtful, key=fold)), 6)}, which "
-            "differ only in case or spacing. List the `actions` in the config: one spelling to "
-            "merge them, or each to keep them apart.",
+            "differ only in case or spacing, or in how a number is written. List the `actions` in "
+            "the config: one spelling to merge them, or each to keep them apart.",
         )
     # Where the config names an action, its spelling is the one to show.
     named = _named_actions(config)

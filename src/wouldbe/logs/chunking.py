@@ -1,6 +1,7 @@
 """Turns Arrow rows of the coded view into chunks."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,6 @@ def to_chunk(rows: pa.Table, mapping: Mapping) -> Chunk:
     logging, eligible, propensity = values("logging"), values("eligible"), array("propensity")
     if propensity is None and logging is not None:
         propensity = at_action(logging, action)
-    own = rows.select(list(mapping.own.values())).rename_columns(list(mapping.own))
     return Chunk(
         row_index=rows["row_index"].to_numpy(),
         split_hash=rows["split_hash"].to_numpy() / PRIME,
@@ -72,9 +72,28 @@ def to_chunk(rows: pa.Table, mapping: Mapping) -> Chunk:
         segments=named(mapping.segments),
         choices=named(mapping.choices),
         marginal_choices=named(mapping.choices, "marginal_"),
-        frame=own.to_pandas() if mapping.own else None,
+        frame=_own_frame(rows, mapping) if mapping.own else None,
         **(_units(rows) if "unit" in mapping else {}),
     )
+
+
+def _own_frame(rows: pa.Table, mapping: Mapping) -> pd.DataFrame:
+    """The log's columns as code would meet them: plain numbers, and times in their own zone."""
+    columns = {name: _plain(rows[column]) for name, column in mapping.own.items()}
+    for name, zone in mapping.log.zones.items():
+        columns[name] = columns[name].cast(pa.timestamp("us", zone))
+    frame: pd.DataFrame = pa.table(columns).to_pandas()
+    return frame
+
+
+def _plain(column: Any) -> Any:
+    """DuckDB hands over its widest integers as decimals, on which arithmetic with floats fails."""
+    if not pa.types.is_decimal(column.type):
+        return column
+    for kind in (pa.int64(), pa.uint64()):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(kind)
+    return column.cast(pa.float64())
 
 
 def _units(rows: pa.Table) -> dict[str, Any]:

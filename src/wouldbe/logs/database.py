@@ -1,17 +1,19 @@
 """The one gateway to DuckDB. Every statement is a template in sql/."""
 
 import errno
+import glob
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import duckdb
 import jinja2
 import pyarrow as pa
+
+from wouldbe.util.scratch import Scratch
 
 OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -44,7 +46,9 @@ _TEMPLATES = jinja2.Environment(
     loader=jinja2.FunctionLoader(lambda name: (files("wouldbe.sql") / name).read_text("utf-8")),
     undefined=jinja2.StrictUndefined,
 )
-_TEMPLATES.filters.update(identifier=identifier, literal=literal)
+_TEMPLATES.filters.update(
+    identifier=identifier, literal=literal, unglobbed=lambda p: glob.escape(str(p))
+)
 
 
 def render(query: str, **values: Any) -> str:
@@ -54,16 +58,18 @@ def render(query: str, **values: Any) -> str:
 class Database:
     """Each statement has a cursor of its own, so threads and open streams do not collide."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        self._scratch = TemporaryDirectory(prefix="wouldbe-")
-        self.scratch = Path(self._scratch.name)
+    def __init__(self, path: Path | None = None, scratch_in: Path | None = None) -> None:
+        self._scratch = Scratch(scratch_in)
+        self.scratch = self._scratch.path
         limits = {"memory_limit": MEMORY_LIMIT, "temp_directory": str(self.scratch / "spill")}
         self._connection = duckdb.connect(path or ":memory:", config=OFFLINE | limits)
         self.run("start")
+        self.run("readings")
 
     def confine(self, paths: Iterable[Path]) -> None:
         """From here on SQL can read these files and no others: call it before any user's SQL."""
-        self.run("confine", paths=list(paths))
+        names = list(map(str, paths))
+        self.run("confine", paths=sorted({*names, *map(glob.escape, names)}))
 
     def add_view(self, name: str, table: pa.Table) -> None:
         self._connection.from_arrow(table).create_view(name)
@@ -95,7 +101,7 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
-        self._scratch.cleanup()
+        self._scratch.close()
 
     def __enter__(self) -> Self:
         return self

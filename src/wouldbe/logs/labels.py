@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pandas as pd
 from wouldbe.logs.database import literal
 
 TRUTH_WORDS = {"yes": "true", "no": "false"}  # YAML reads these as booleans
+NUMBER = re.compile(r"[$€£¥]? ?([+-]?(?:0|[1-9]\d{0,14})(?:[.,]\d{1,17})?) ?(?:(%)|[$€£¥])?")
 
 
 def clean(label: str) -> str:
@@ -19,7 +21,11 @@ def clean(label: str) -> str:
 
 
 def fold(label: str) -> str:
+    """What is left without case, spacing and the way of writing a number: 20% is 0.2."""
     folded = " ".join(clean(label).casefold().split())
+    if number := NUMBER.fullmatch(folded):
+        value = Decimal(number[1].replace(",", ".")) / (100 if number[2] else 1)
+        return f"{value.normalize():f}"
     return TRUTH_WORDS.get(folded, folded)
 
 
@@ -27,13 +33,14 @@ def in_order(labels: Iterable[str]) -> list[str]:
     """Numbers by size, then words."""
 
     def rank(label: str) -> tuple[float, str]:
-        return float(label if re.fullmatch(r"-?\d+(\.\d+)?", label) else "inf"), label
+        folded = fold(label)
+        return float(folded if re.fullmatch(r"-?\d+(\.\d+)?", folded) else "inf"), label
 
     return sorted(set(labels), key=rank)
 
 
 class Vocabulary:
-    """Finds a label among known ones: as written or, if only one fits, whatever its case."""
+    """Finds a label among known ones: as written or, if only one fits, however it is spelt."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._exact = {clean(name): index for index, name in enumerate(names)}

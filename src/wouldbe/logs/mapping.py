@@ -89,6 +89,8 @@ class Mapping:
             relation = self._sides[side] if side else self.log
             value = relation.bind(text, setting)
             self.origins[column] = Origin(text, value, relation)
+            if use == "key":
+                relation.check_key(value, text)
             if use == "categories" and value.type in ("TIMESTAMP", "DATE"):
                 sql = f"epoch({value.sql}) / 86400"
             elif use == "categories" and value.is_numeric:
@@ -102,6 +104,7 @@ class Mapping:
     def _select(self, column: str, sql: str, side: str) -> None:
         if side and side not in self.joins:
             key = self._sides[side].bind(str(self.config.columns.id), f"{side} (its id)")
+            self._sides[side].check_key(key, str(self.config.columns.id))
             self.joins[side] = Join(self._sides[side], key.text_key)
         if side:
             self.joins[side].columns[column] = sql
@@ -137,7 +140,9 @@ class Mapping:
             self._add(column, name, "columns.features", "categories")
         for name, column in self.segments.items():
             self._add(column, name, "segments", "segment values")
-        self.columns |= {column: identifier(name) for name, column in self.own.items()}
+        for name, column in self.own.items():  # times with many offsets go by their own clocks
+            shown = name if name in self.log.zones else self.log.clocks.get(name, name)
+            self.columns[column] = identifier(shown)
         for key in TABLES:
             self._add_table(key, getattr(columns, key), f"columns.{key}")
         side = LOGGING_FILE if config.logging_file else ""
@@ -199,7 +204,8 @@ class Mapping:
                 self.origins["cluster"].value.type == "BIGINT",
             )
         elif found := undeclared_cluster(self.log, self.config, key):
-            user = self.log.bind(found, "columns.cluster").text_key
+            self.log.check_key(value := self.log.bind(found, "columns.cluster"), found)
+            user = value.text_key
             key, is_integer = f"coalesce({user}, ' ' || {key})", False  # no user: its own cluster
             self.cluster = found
         if self.cluster or "unit" in self:

@@ -23,13 +23,13 @@ def open_log(
     """Paths given here start at the working directory; None means the config's own `logs`."""
     with ExitStack() as on_error:
         database = on_error.enter_context(Database())
-        reader = Reader(config, config.folder, database.scratch)
+        reader = Reader(database, config, config.folder)
         if isinstance(logs, pd.DataFrame):
             parts = [frame_part(logs, database)]
         elif logs is None:
             parts = reader.read(log_source(config))
         else:
-            parts = Reader(config, Path.cwd(), database.scratch).read(logs)
+            parts = Reader(database, config, Path.cwd()).read(logs)
         sides = {key: reader.read(source) for key, source in side_sources(config).items()}
         log = Log(database, {LOGS: parts, **sides}, config, as_of)
         on_error.pop_all()
@@ -56,5 +56,5 @@ def _read(
     source: Paths | Query, settings: SourceSettings, folder: Path, rows: int | None
 ) -> pd.DataFrame:
     with Database() as database:
-        parts = Reader(settings, folder, database.scratch, rows).read(source)
+        parts = Reader(database, settings, folder, rows).read(source)
         return Relation(database, "logs", parts).to_frame(rows)

@@ -1,9 +1,11 @@
 """A part: one file's rows, typed. A table is a list of parts, and an input is a named table."""
 
 import glob
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,9 @@ from wouldbe.logs.database import Database, literal
 EMPTY = '"NULL"'  # DuckDB's type for a column that holds no value
 LOGS, REWARDS, LOGGING_FILE = "logs", "rewards.source", "logging_file"
 CATALOGUE = "catalogue.source"
+JSON, DSJSON = "json", "dsjson"
+OWN_COLUMNS = re.compile(r"__(place|cut|time|began|key\d*|(spelling|clock)\d+)")
+Note = tuple[str, str]  # what is special about a file, and the other file if that concerns one
 
 
 @dataclass(frozen=True)
@@ -29,9 +34,26 @@ class Part:
     columns: dict[str, str]  # DuckDB's type for each
     partitions: dict[str, str] = field(default_factory=dict)  # from key=value folders
     left_out: int = 0  # DSJSON lines that are not decisions
+    dialect: str | None = None  # of a text file: its delimiter, JSON or DSJSON
+    readings: dict[str, str] = field(default_factory=dict)  # of its columns, chosen for the log
+    zones: dict[str, str] = field(default_factory=dict)  # of the columns of times that name one
+    note: Note | None = None
 
 
 Inputs = dict[str, list[Part]]  # by the config key that names the source
+
+
+def unread(name: str, why: str, other: str) -> Part:
+    return Part(name, Path(), 0, {}, note=(why, other))
+
+
+def is_nested(kind: str) -> bool:
+    return kind.endswith("]") or kind.startswith(("STRUCT", "MAP"))
+
+
+def zones_of(names: list[str], schema: pa.Schema) -> dict[str, str]:
+    zones = zip(names, (getattr(kind, "tz", None) for kind in schema.types), strict=False)
+    return {name: "UTC" if zone in ("Etc/UTC", "+00:00") else zone for name, zone in zones if zone}
 
 
 def policy_file(policy: str) -> str:
@@ -57,6 +79,7 @@ def column_key(name: str) -> str:
 def header(names: Iterable[object], file: str) -> list[str]:
     """Column names without padding; an unnamed column is named after its place."""
     cleaned = [str(name).strip() or f"column_{place}" for place, name in enumerate(names, 1)]
+    cleaned = [name[1:] if OWN_COLUMNS.fullmatch(name) else name for name in cleaned]
     seen = set()
     for name in cleaned:
         if column_key(name) in seen:
@@ -75,10 +98,11 @@ def frame_part(frame: pd.DataFrame, database: Database) -> Part:
     levels = [level for level in frame.index.names if level is not None and level not in frame]
     frame = frame.reset_index(levels) if levels else frame
     table = arrow_table(frame.columns, (column for _, column in frame.items()), name)
-    numbered = table.append_column("file_row_number", pa.array(np.arange(len(frame))))
+    places = table.rename_columns([f"c{place}" for place in range(table.num_columns)])
+    numbered = places.append_column("file_row_number", pa.array(np.arange(len(frame))))
     database.add_view("frame", numbered)
-    types = database.types("frame")
-    return Part(name, numbered, len(frame), {name: types[name] for name in table.column_names})
+    columns = dict(zip(table.column_names, database.types("frame").values(), strict=False))
+    return Part(name, numbered, len(frame), columns, zones=zones_of(list(columns), table.schema))
 
 
 def _arrow_column(values: Any) -> Any:
@@ -88,6 +112,12 @@ def _arrow_column(values: Any) -> Any:
         return pa.array(pd.Series(values, dtype=object).astype("str"), from_pandas=True)
     if pa.types.is_dictionary(column.type) and isinstance(column.type.value_type, pa.ExtensionType):
         return _arrow_column(values.astype("str"))  # the intervals of pd.cut
+    if pa.types.is_interval(column.type):  # Parquet cannot hold it; a month is 30 days, as in SQL
+        spans = [
+            span and timedelta(30 * span.months + span.days, microseconds=span.nanoseconds // 1000)
+            for span in column.to_pylist()
+        ]
+        return pa.array(spans, pa.duration("us"))
     return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column
 
 

@@ -5,47 +5,20 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby
-from pathlib import Path
 from typing import Any
 
 import duckdb
 import pandas as pd
 
 from wouldbe.errors import ConfigError, DataError
-from wouldbe.logs.database import Database, first_line, identifier, literal
-from wouldbe.logs.parts import EMPTY, Part, column_key, parquet_scan
+from wouldbe.logs.database import Database, first_line, identifier
+from wouldbe.logs.parts import Part, column_key
+from wouldbe.logs.rewriting import rewritten
+from wouldbe.logs.union import FRACTIONS, NUMBERS, Union, plain_type
+from wouldbe.util.private import private
 from wouldbe.util.wording import listing
 
-INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
-NUMBERS = {"BOOLEAN", "BIGINT", "HUGEINT", "DOUBLE", EMPTY}
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-
-
-def plain_type(kind: str) -> str:
-    """One type for all integers, one for all fractions and one for all times, in UTC."""
-    if kind.endswith("]"):
-        return kind
-    if kind in INTEGERS:
-        return "BIGINT"
-    if kind in ("UBIGINT", "UHUGEINT") or re.fullmatch(r"DECIMAL\(\d+, ?0\)", kind):
-        return "HUGEINT"
-    if kind.startswith(("FLOAT", "DECIMAL")):
-        return "DOUBLE"
-    if kind.startswith("TIMESTAMP"):
-        return "TIMESTAMP"
-    return "VARCHAR" if kind.startswith(("ENUM", "UUID")) else kind
-
-
-def common_type(kinds: set[str]) -> str:
-    kinds = {plain_type(kind) for kind in kinds} - {EMPTY}
-    if len(kinds) <= 1:
-        return next(iter(kinds), "DOUBLE")
-    if kinds <= NUMBERS:
-        return next(kind for kind in ("DOUBLE", "HUGEINT", "BIGINT") if kind in kinds)
-    if all(kind.startswith("STRUCT") for kind in kinds):
-        return "JSON"
-    return "TIMESTAMP" if kinds == {"DATE", "TIMESTAMP"} else "VARCHAR"
+EXACT_UP_TO = {"FLOAT": 2**24, "DOUBLE": 2**53}
 
 
 @dataclass(frozen=True)
@@ -54,6 +27,8 @@ class Expression:
 
     sql: str
     type: str
+    spelling: str | None = None  # SQL for a number as its file wrote it
+    moment: str | None = None  # SQL for the value in UTC, where `sql` reads local times
 
     @property
     def is_numeric(self) -> bool:
@@ -66,13 +41,13 @@ class Expression:
     @property
     def time(self) -> str:
         if self.type in ("TIMESTAMP", "DATE"):
-            return f"{self.sql}::timestamp"
+            return f"{self.moment or self.sql}::timestamp"
         return f"number_time({self.number})" if self.is_numeric else f"text_time({self.label})"
 
     @property
     def label(self) -> str:
-        if self.type == "DOUBLE":
-            return f"number_label({self.sql})"
+        if self.type in FRACTIONS:
+            return self.spelling or f"number_label({self.sql})"
         return f"{self.sql}::varchar"
 
     @property
@@ -90,16 +65,17 @@ class Relation:
 
     def __init__(self, database: Database, view: str, parts: list[Part]) -> None:
         self.database, self.view = database, view
+        self.files = parts  # those that gave no rows too
         self.parts = [part for part in parts if part.rows]
         if not self.parts:
             names = ", ".join(part.name for part in parts[:3]) or "the query's result"
             raise DataError.of("files", f"There are no rows in {names}.")
-        self.starts = [0, *accumulate(part.rows for part in self.parts)]
-        self.starts.pop()
+        union = Union(database, self.parts)
+        union.create_view(view)
+        self.starts, self.types = union.starts, union.types
+        self.spellings, self.clocks, self.zones = union.spellings, union.clocks, union.zones
         self.is_ordered = True  # until an expression looks beyond its own row
-        self.types = self._merge_columns()
         self._names = {column_key(name): name for name in self.types}
-        self._create_view()
 
     @property
     def name(self) -> str:
@@ -133,14 +109,21 @@ class Relation:
 
     def column(self, name: str) -> Expression | None:
         found = self._names.get(column_key(name))
-        return None if found is None else Expression(identifier(found), self.types[found])
+        if found is None:
+            return None
+        return Expression(identifier(found), self.types[found], self.spellings.get(found))
 
     def bind(self, text: str, setting: str) -> Expression:
         """The column of that name, else the text as a SQL expression."""
         if column := self.column(text):
             return column
         try:
-            sql = f"({duckdb.SQLExpression(text)})"
+            spellings, clocks = (
+                {column_key(name): other for name, other in stand_ins.items()}
+                for stand_ins in (self.spellings, self.clocks)
+            )
+            written = f"({duckdb.SQLExpression(text)})"
+            sql = rewritten(self.database, written, spellings, clocks)
             # Beside `__place`, an aggregate fails to bind.
             kind = self.database.types(self.view, f"__place, {sql} as __value")["__value"]
         except duckdb.Error as error:
@@ -151,7 +134,21 @@ class Relation:
             raise ConfigError(f"{setting}: {text!r} changes from one reading to the next. {remedy}")
         self.is_ordered &= not re.search(r"\b(over|select)\b", code)
         plain = plain_type(kind)
-        return Expression(sql if plain == kind else f"{sql}::{plain}", plain)
+        moment = rewritten(self.database, written, spellings, {}) if plain == "TIMESTAMP" else None
+        return Expression(sql if plain == kind else f"{sql}::{plain}", plain, moment=moment)
+
+    def check_key(self, value: Expression, text: str) -> None:
+        """Refuses ids that were rounded on their way here, since distinct ones would merge."""
+        if value.type not in (*FRACTIONS, "VARCHAR"):
+            return
+        values = {"view": self.view, "key": value.sql, "limit": EXACT_UP_TO.get(value.type)}
+        for (row_index,) in self.database.run("rounded_key", **values):
+            message = (
+                f"{text!r} holds ids too long for the floating-point numbers that some or all of "
+                f"them were saved as, such as on {self.locate(row_index)}, so distinct ids may "
+                "have merged. Save the column as integers or text in every file."
+            )
+            raise DataError.of("files", message)
 
     def missing(self, name: str) -> str:
         near = difflib.get_close_matches(column_key(name), self._names, n=1, cutoff=0.5)
@@ -175,7 +172,7 @@ class Relation:
             return f"{self.missing(unknown[1])} (In SQL, text goes in 'single quotes'.)"
         cause = "VARCHAR" in first_line(error) and self._stray_cell(text)
         fault = f"{text!r} is neither a column nor a SQL expression that works."
-        return f"{fault} {cause or first_line(error)}"
+        return f"{fault} {cause or private(first_line(error))}"
 
     def _stray_cell(self, text: str) -> str | None:
         """One word among a column's numbers makes it text, which SQL will not do sums with."""
@@ -186,57 +183,7 @@ class Relation:
                 ):
                     return (
                         f"{quoted or bare!r} is not a column of numbers, because "
-                        f"{self.locate(row_index)} holds {cell[:40]!r}. Mend that, or read such "
-                        f"cells as gaps: try_cast({column.sql} as double)."
+                        f"{self.locate(row_index)} holds {private(repr(cell[:40]), 'a word')}. "
+                        f"Mend that, or read such cells as gaps: try_cast({column.sql} as double)."
                     )
         return None
-
-    def _merge_columns(self) -> dict[str, str]:
-        names: dict[str, str] = {}
-        kinds: dict[str, set[str]] = {}
-        for part in self.parts:
-            folders = {key: _partition_type(value) for key, value in part.partitions.items()}
-            for name, kind in (
-                part.columns | {k: t for k, t in folders.items() if k not in part.columns}
-            ).items():
-                kinds.setdefault(names.setdefault(column_key(name), name.strip()), set()).add(kind)
-        return {name: common_type(found) for name, found in kinds.items()}
-
-    def _create_view(self) -> None:
-        # Neighbouring files of one shape share a scan, so a thousand files need no long union.
-        numbered = zip(self.parts, self.starts, strict=True)
-        groups = groupby(numbered, lambda pair: (pair[0].columns, list(pair[0].partitions)))
-        scans = [self._scan(*zip(*group, strict=True)) for _, group in groups]
-        aliases = {key: name for key, name in self._names.items() if key != name.lower()}
-        self.database.run("union_parts", view=self.view, scans=scans, aliases=aliases)
-
-    def _scan(self, parts: tuple[Part, ...], starts: tuple[int, ...]) -> dict[str, object]:
-        def by_file(values: list[object]) -> str:
-            return f"{literal(values)}[file_index::int + 1]" if parts[1:] else literal(values[0])
-
-        first = parts[0]
-        held = {
-            column_key(key): by_file([_partition(part.partitions[key]) for part in parts])
-            for key in first.partitions
-        }
-        for name, kind in first.columns.items():
-            sql = "null" if kind == EMPTY else identifier(name)
-            sql = f"in_utc({sql})" if kind == "TIMESTAMP WITH TIME ZONE" else sql
-            held[column_key(name)] = f"nullif({sql}, 'nan')" if kind in ("DOUBLE", "FLOAT") else sql
-        return {
-            "source": parquet_scan(p.data for p in parts)
-            if isinstance(first.data, Path)
-            else "frame",
-            "start": by_file(list(starts)),
-            "columns": [(n, held.get(column_key(n), "null"), t) for n, t in self.types.items()],
-        }
-
-
-def _partition(value: str) -> str | None:
-    return None if value in ("", HIVE_NULL) else value
-
-
-def _partition_type(value: str) -> str:
-    if _partition(value) is None:
-        return EMPTY
-    return "BIGINT" if re.fullmatch(r"0|-?[1-9]\d{0,17}", value) else "VARCHAR"

@@ -1,19 +1,20 @@
 """Immutable snapshots, named by their content, that share their parts.
 
 store/format                 the layout's version
-store/parts/HASH.parquet     one source file, typed; HASH.json says what it holds
+store/parts/HASH.parquet     one source file; HASH.json says what it holds, and has its checksum
 store/seen/STAMP             the part for a file of that path, size and time
 store/snapshots/ID/          manifest.json, and snapshot.duckdb with a view of each table
 store/scratch/               work in progress; all else arrives by rename
+store/spill/                 what the queries of open snapshots cannot keep in memory
+
+In format 1, parts of text were typed file by file, and had no checksums.
 """
 
-import hashlib
 import json
-import os
 import re
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -23,16 +24,16 @@ from filelock import FileLock
 
 from wouldbe.config import Config
 from wouldbe.errors import ConfigError, DataError
-from wouldbe.logs.database import Database, identifier
+from wouldbe.logs import shelf
+from wouldbe.logs.database import Database, identifier, literal
 from wouldbe.logs.log import Log
 from wouldbe.logs.opening import log_source
-from wouldbe.logs.parts import LOGS, Inputs, Part, side_sources
-from wouldbe.logs.readers.files import File
-from wouldbe.logs.readers.reader import Reader
-from wouldbe.logs.relation import Relation
+from wouldbe.logs.parts import LOGS, Inputs, Part, side_sources, unread
+from wouldbe.logs.shelf import FORMAT, StoringReader, digest
+from wouldbe.logs.union import Union
 
-FORMAT = 1
-CHANGE_MARKS = {"mtime", "etag", "lastmodified", "last_modified", "updated", "generation"}
+SETTLED = "partitions", "readings", "rows", "left_out"  # by a file's place among the others
+Manifest = dict[str, list[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -45,39 +46,41 @@ class Snapshot:
 
 def ingest(config: Config, home: Path) -> str:
     """Stores every source of the config, and returns the snapshot's id."""
-    with _locked(home) as store:
-        reader = _StoringReader(config, store)
-        sources = {LOGS: log_source(config), **side_sources(config)}
-        inputs = {key: reader.read(source) for key, source in sources.items()}
+    with _locked(home) as store, Database(scratch_in=store / "scratch") as database:
+        inputs = _store_sources(database, config, store)
         manifest = {key: [_entry(part) for part in parts] for key, parts in inputs.items()}
-        snapshot = _digest(manifest)[:16]
+        snapshot = digest(manifest)[:16]
         folder = store / "snapshots" / snapshot
-        if not folder.exists():
-            draft = reader.new_path("")
-            draft.mkdir()
+        if not _whole_manifest(folder):
+            (draft := database.scratch / snapshot).mkdir()
             (draft / "manifest.json").write_text(json.dumps(manifest, indent=1))
-            _write_views(draft / "snapshot.duckdb", inputs)
-            _publish(draft, folder)
+            _write_views(draft / "snapshot.duckdb", inputs, store)
+            shutil.rmtree(folder, ignore_errors=True)
+            shelf.publish(draft, folder)
         return snapshot
 
 
 def open_snapshot(
     config: Config, home: Path, snapshot_id: str, as_of: datetime | None = None
 ) -> Log:
-    inputs = _load(home, snapshot_id)
-    if absent := side_sources(config).keys() - inputs.keys():
-        raise ConfigError(f"{min(absent)}: snapshot {snapshot_id} was stored without that source.")
-    reopen = open_snapshot, (config, home.resolve(), snapshot_id, as_of)
-    with ExitStack() as on_error:
-        log = Log(on_error.enter_context(Database()), inputs, config, as_of, snapshot_id, reopen)
-        on_error.pop_all()
-        return log
+    """Damaged parts are made again, if the config's sources still hold the same files."""
+    try:
+        _load(home, snapshot_id, verify=True)
+    except DataError:
+        with (
+            suppress(ConfigError, DataError, OSError),
+            _locked(home) as store,
+            Database(scratch_in=store / "scratch") as database,
+        ):
+            _store_sources(database, config, store)
+        _load(home, snapshot_id, verify=True)
+    return _open(config, home.resolve(), snapshot_id, as_of)
 
 
 def describe_snapshot(home: Path, snapshot_id: str) -> Snapshot:
     parts = _load(home, snapshot_id)[LOGS]
     path = _store(home) / "snapshots" / snapshot_id / "snapshot.duckdb"
-    files = list(dict.fromkeys(part.name for part in parts))
+    files = list(dict.fromkeys(part.name for part in parts if part.rows or not part.note))
     return Snapshot(snapshot_id, files, sum(part.rows for part in parts), path)
 
 
@@ -90,61 +93,51 @@ def prune(home: Path, keep: Collection[str]) -> int:
     with _locked(home) as store:
         before = _size(store)
         kept = set(list_snapshots(home)) & set(keep)
-        used = {e["part"] for id_ in kept for es in _manifest(home, id_).values() for e in es}
+        # Even a damaged manifest may be mended, so all that it seems to name stays.
+        manifests = (store / "snapshots" / snapshot / "manifest.json" for snapshot in kept)
+        used = {key for m in manifests for key in re.findall(r"\w{32}", m.read_text("latin-1"))}
         for snapshot in set(list_snapshots(home)) - kept:
             (store / "snapshots" / snapshot).rename(store / "scratch" / snapshot)
         for path in [*store.glob("parts/*.json"), *store.glob("parts/*.parquet")]:
             if path.stem not in used:
                 path.unlink()
         for path in store.glob("seen/*"):
-            if path.read_text() not in used:
+            if shelf.seen_part(path) not in used:
                 path.unlink()
     return before - _size(store)
 
 
-class _StoringReader(Reader):
-    def __init__(self, config: Config, store: Path) -> None:
-        super().__init__(config, config.folder, store / "scratch")
-        self.store = store
-        self.recipe = [FORMAT, config.encoding, config.decimal, config.day_first]
+def _store_sources(database: Database, config: Config, store: Path) -> Inputs:
+    reader = StoringReader(database, config, store)
+    sources = {LOGS: log_source(config), **side_sources(config)}
+    return {key: reader.read(source) for key, source in sources.items()}
 
-    def read_file(self, file: File) -> Part:
-        stamp = file.stamp()
-        seen = self.store / "seen" / _digest([self.recipe, file.system.protocol, stamp])
-        if seen.exists() and (part := _stored_part(self.store, seen.read_text(), file.name)):
-            return part
-        part = super().read_file(file)
-        if CHANGE_MARKS & {key.lower() for key in stamp}:
-            self._write(seen, _entry(part)["part"])
-        return part
 
-    def convert(self, path: Path, name: str) -> Part:
-        # Hash and conversion work on one private copy, so they agree even if the source changes.
-        if path.parent != self.scratch:
-            path = Path(shutil.copyfile(path, self.new_path(path.suffix)))
-        with path.open("rb") as stream:
-            digest = _digest([self.recipe, hashlib.file_digest(stream, "sha256").hexdigest()])
-        if not (stored := _stored_part(self.store, digest, name)):
-            part, target = super().convert(path, name), self.store / "parts" / f"{digest}.parquet"
-            if part.rows:
-                _publish(Path(part.data), target)
-            facts = {"rows": part.rows, "columns": part.columns, "left_out": part.left_out}
-            self._write(target.with_suffix(".json"), json.dumps(facts))
-            stored = Part(name, target, part.rows, part.columns, left_out=part.left_out)
-        path.unlink(missing_ok=True)
-        return stored
+def _open(config: Config, home: Path, snapshot: str, as_of: datetime | None) -> Log:
+    inputs = _load(home, snapshot)
+    if absent := side_sources(config).keys() - inputs.keys():
+        raise ConfigError(f"{min(absent)}: snapshot {snapshot} was stored without that source.")
+    reopen = _open, (config, home, snapshot, as_of)
+    with ExitStack() as on_error:
+        database = on_error.enter_context(Database(scratch_in=_store(home) / "spill"))
+        log = Log(database, inputs, config, as_of, snapshot, reopen)
+        on_error.pop_all()
+        return log
 
-    def _write(self, target: Path, text: str) -> None:
-        (draft := self.new_path("")).write_text(text)
-        _publish(draft, target)
+
+def _format(store: Path) -> int:
+    """One that is lost or damaged counts as the oldest, from which upgrading is harmless."""
+    try:
+        return int((store / "format").read_text())
+    except (FileNotFoundError, ValueError):
+        return 1
 
 
 def _store(home: Path) -> Path:
     store = home.resolve() / "store"
-    version = store / "format"
-    if version.exists() and int(version.read_text()) > FORMAT:
+    if _format(store) > FORMAT:
         raise ConfigError(
-            f"{store} has format {version.read_text().strip()}, and this wouldbe reads up to "
+            f"{store} has format {_format(store)}, and this wouldbe reads up to "
             f"{FORMAT}. Upgrade wouldbe, or set WOULDBE_HOME to another folder."
         )
     return store
@@ -161,65 +154,78 @@ def _locked(home: Path) -> Iterator[Path]:
         for name in ("parts", "seen", "snapshots", "scratch"):
             (store / name).mkdir(exist_ok=True)
         try:
-            if not (store / "format").exists():
-                (scratch / "format").write_text(f"{FORMAT}\n")
-                _publish(scratch / "format", store / "format")
+            if _format(store) < FORMAT:
+                _upgrade(home, store)
             yield store
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _publish(draft: Path, target: Path) -> None:
-    for path in draft.iterdir() if draft.is_dir() else [draft]:
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
-    draft.replace(target)
+def _upgrade(home: Path, store: Path) -> None:
+    """Gives format 1's parts checksums, and its snapshots views that can be moved."""
+    scratch = store / "scratch"
+    for path in store.glob("parts/*.json"):
+        if part := shelf.whole_part(store, path.stem, ""):
+            shelf.seal(part, scratch)
+    for snapshot in list_snapshots(home):
+        with suppress(DataError):  # the damage is named when it is opened
+            _write_views(draft := scratch / snapshot, _load(home, snapshot, verify=True), store)
+            shelf.publish(draft, store / "snapshots" / snapshot / "snapshot.duckdb")
+    shelf.write(store / "format", f"{FORMAT}\n", scratch)
 
 
-def _write_views(path: Path, inputs: Inputs) -> None:
+def _write_views(path: Path, inputs: Inputs, store: Path) -> None:
     """For users alone: we never open this file again, so their holding it locks nothing."""
-    with Database(path) as database:
+
+    def files(paths: list[Path]) -> str:
+        names = ", ".join(f"stored({literal(path.name)})" for path in paths)
+        return f"read_parquet([{names}], hive_partitioning = false)"
+
+    with Database(path, store / "scratch") as database:
+        database.run("stored", folder=store / "parts")
         for key, parts in inputs.items():
-            if any(part.rows for part in parts):
-                Relation(
-                    database, identifier(re.sub(r"\.source$", "", key).replace(".", "_")), parts
-                )
+            if filled := [part for part in parts if part.rows]:
+                view = identifier(re.sub(r"\.source$", "", key).replace(".", "_"))
+                Union(database, filled, files).create_view(view, for_users=True)
 
 
-def _manifest(home: Path, snapshot: str) -> dict[str, list[dict[str, Any]]]:
+def _whole_manifest(folder: Path) -> Manifest | None:
+    with suppress(FileNotFoundError, ValueError):
+        manifest: Manifest = json.loads((folder / "manifest.json").read_bytes())
+        if digest(manifest)[:16] == folder.name:
+            return manifest
+    return None
+
+
+def _load(home: Path, snapshot: str, verify: bool = False) -> Inputs:
+    store = _store(home)
     if snapshot not in list_snapshots(home):
         raise ConfigError(
             f"There is no snapshot {snapshot!r} in {home}; `wouldbe history` lists them."
         )
-    path = _store(home) / "snapshots" / snapshot / "manifest.json"
-    manifest: dict[str, list[dict[str, Any]]] = json.loads(path.read_text())
-    return manifest
 
-
-def _load(home: Path, snapshot: str) -> Inputs:
-    store = _store(home)
+    def damage(what: str) -> DataError:
+        remedy = "Restore the store from a backup, or run on the same source files again."
+        return DataError.of("files", f"Snapshot {snapshot} has lost {what}. {remedy}")
 
     def load(entry: dict[str, Any]) -> Part:
-        if part := _stored_part(store, entry["part"], entry["name"]):
-            return replace(part, partitions=entry["partitions"])
-        message = f"Snapshot {snapshot} has lost its copy of {entry['name']}. Ingest it again."
-        raise DataError.of("files", message)
+        name, key, note = entry["name"], entry["part"], entry.get("note")
+        if not key:
+            return unread(name, *entry["note"])
+        found = shelf.stored_part(store, key, name)
+        if not found or (verify and not shelf.whole_part(store, key, name)):
+            raise damage(f"its copy of {name}: store/parts/{key} is damaged or gone")
+        settled = {fact: entry[fact] for fact in SETTLED if fact in entry}
+        return replace(found[0], **settled, note=note and (note[0], note[1]))
 
-    return {key: list(map(load, entries)) for key, entries in _manifest(home, snapshot).items()}
-
-
-def _stored_part(store: Path, digest: str, name: str) -> Part | None:
-    data, facts = (store / "parts" / f"{digest}.{suffix}" for suffix in ("parquet", "json"))
-    part = Part(name, data, **json.loads(facts.read_text())) if facts.exists() else None
-    return part if part and (data.exists() or not part.rows) else None
+    if not (manifest := _whole_manifest(store / "snapshots" / snapshot)):
+        raise damage("its list of files: manifest.json is damaged")
+    return {key: list(map(load, entries)) for key, entries in manifest.items()}
 
 
 def _entry(part: Part) -> dict[str, Any]:
-    return {"name": part.name, "part": Path(part.data).stem, "partitions": part.partitions}
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    settled = {fact: getattr(part, fact) for fact in SETTLED}
+    return {"name": part.name, "part": Path(part.data).stem, **settled, "note": part.note}
 
 
 def _size(folder: Path) -> int:

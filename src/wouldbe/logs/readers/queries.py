@@ -1,7 +1,10 @@
 """The rows of a query on a DuckDB file or, through SQLAlchemy, on a warehouse."""
 
+import glob
 import json
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -9,8 +12,9 @@ import pyarrow as pa
 
 from wouldbe.config.sources import Query, from_environment
 from wouldbe.errors import ConfigError
-from wouldbe.logs.database import OFFLINE, first_line
+from wouldbe.logs.database import OFFLINE, first_line, render
 from wouldbe.logs.parts import arrow_table
+from wouldbe.util.private import private
 from wouldbe.util.redaction import HIDDEN, redact
 
 BATCH_ROWS = 250_000
@@ -31,14 +35,34 @@ def query_batches(source: Query, folder: Path) -> Iterator[pa.Table]:
 
 def _from_duckdb(path: Path, query: str) -> Iterator[pa.Table]:
     try:
-        config = OFFLINE | {"enable_external_access": False}
-        with duckdb.connect(path, read_only=True, config=config) as connection:
+        with _connect(path) as connection:
+            if [each.type.name for each in connection.extract_statements(query)] != ["SELECT"]:
+                raise ConfigError(f"The query on {path.name} must be one select statement.")
             for batch in connection.sql(query).to_arrow_reader(BATCH_ROWS):
                 yield arrow_table(batch.schema.names, batch.columns, RESULT)
     except duckdb.IOException as error:
         raise OSError(f"{path.name} could not be opened: {first_line(error)}") from None
     except duckdb.Error as error:
-        raise ConfigError(f"The query on {path.name} failed: {first_line(error)}") from None
+        cause = private(first_line(error), type(error).__name__)
+        raise ConfigError(f"The query on {path.name} failed: {cause}") from None
+
+
+def _connect(path: Path) -> duckdb.DuckDBPyConnection:
+    """The query can read the database and the files that its views name."""
+    try:
+        connection = duckdb.connect(path, read_only=True, config=OFFLINE)
+    except duckdb.ConnectionException:  # this process has it open, and its settings are not ours
+        try:
+            return duckdb.connect(path)
+        except duckdb.ConnectionException:
+            return duckdb.connect(path, read_only=True)
+    named = [text for (text,) in connection.execute(render("view_files")).fetchall()]
+    places = [os.path.abspath(base / text) for text in named for base in (Path(), path.parent)]
+    files = [found for place in places for found in glob.glob(place, recursive=True)]
+    with suppress(duckdb.InvalidInputException):  # another thread of ours has confined it already
+        connection.execute(render("search_in", folder=path.parent))
+        connection.execute(render("confine", paths=[*named, *places, *files]))
+    return connection
 
 
 def _from_warehouse(address: str, query: str) -> Iterator[pa.Table]:
@@ -70,6 +94,7 @@ def _from_warehouse(address: str, query: str) -> Iterator[pa.Table]:
         for secret in (url.password, *url.query.values(), url.username and f'"{url.username}"'):
             cause = cause.replace(str(secret), HIDDEN) if secret else cause
         if connected and not getattr(error, "connection_invalidated", False):
+            cause = private(cause, type(error).__name__)
             raise ConfigError(f"The query on {redact(address)} failed: {cause}") from None
         raise ConnectionError(f"{redact(address)} could not be reached: {cause}") from None
 

@@ -1,1 +1,0 @@
-select count(columns(*)) from cells

@@ -1,0 +1,3 @@
+drop table first_cells;
+drop {{ 'table' if keep else 'view' }} cells;
+reset disabled_optimizers;

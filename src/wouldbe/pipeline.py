@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -16,6 +14,7 @@ from wouldbe.fitting import fit
 from wouldbe.logs import open_log
 from wouldbe.result import Result
 from wouldbe.scoring import score
+from wouldbe.util.scratch import Scratch
 from wouldbe.validation import validate
 
 __all__ = ["decide", "estimate", "evaluate", "fit", "score", "validate"]
@@ -32,8 +31,8 @@ def evaluate(
     with (
         revealing(),
         open_log(logs, load_config(config)) as opened,
-        TemporaryDirectory() as scratch,
+        Scratch() as scratch,
     ):
         validation = validate(opened)
         log, fitted = validation.log, fit(validation.log, validation)
-        return decide(estimate(log, fitted, [score(log, fitted, Path(scratch))])).revealed()
+        return decide(estimate(log, fitted, [score(log, fitted, scratch)])).revealed()

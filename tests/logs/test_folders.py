@@ -9,6 +9,9 @@ from logs.samples import checks_of, first_chunk, make_config, make_log, read, re
 from logs.test_files import save
 from pandas.testing import assert_frame_equal
 
+from wouldbe.logs import open_log
+from wouldbe.validation import validate
+
 LOG, CONFIG = make_log(), make_config()
 DAYS = [LOG[start : start + 20] for start in (0, 20, 40)]
 CSVS = [day.to_csv(index=False) for day in DAYS]
@@ -23,6 +26,23 @@ def test_linked_folders_and_files_of_any_name_are_read(tmp_path):
     assert_frame_equal(read(tmp_path / "logs"), read(LOG))
     assert len(read(tmp_path / "elsewhere")) == 20
     assert not checks_of(tmp_path / "logs", CONFIG)
+
+
+def test_files_that_give_no_rows_are_named(tmp_path):
+    save(tmp_path, "a.csv", CSVS[0])
+    for name, text in {"b.csv": "", "README.md": "# Offers", "_c.csv": CSVS[1]}.items():
+        save(tmp_path, name, text)
+    (tmp_path / "d.csv").symlink_to(tmp_path / "gone.csv")
+    with open_log(tmp_path, CONFIG) as log:
+        assert log.rows == 20
+        checks = [check for check in validate(log).checks if check.name.endswith("_files")]
+    for name, status in {
+        "b.csv": "warn",
+        "README": "warn",
+        "d.csv": "warn",
+        "_c.csv": "pass",
+    }.items():
+        assert [check.status for check in checks if name in check.message] == [status]
 
 
 def test_archives_with_one_inner_path_are_both_read(tmp_path):
@@ -42,12 +62,15 @@ def test_equal_files_are_read_once(tmp_path):
     (tmp_path / "current.csv").symlink_to(tmp_path / "day=2/log.csv")
     config = make_config({"features": ["day"]})
     assert_frame_equal(read(tmp_path, config), read(LOG.assign(day=LOG.id // 20), config))
+    message = checks_of(tmp_path, config)["equal_files"].message
+    assert "again.parquet (as day=1/log.csv), current.csv (as day=2/log.csv) and day=0/" in message
 
 
 def test_short_files_that_may_be_equal_by_chance_are_all_read(tmp_path):
     for name in "ab":
         save(tmp_path, f"{name}.csv", LOG[:2].to_csv(index=False))
     assert len(read(tmp_path)) == 4
+    assert "were read too: b.csv (as a.csv)" in checks_of(tmp_path, CONFIG)["equal_files"].message
 
 
 @pytest.mark.parametrize("source", ["", "data", "data/day=1", "data/*/*.parquet"])
@@ -79,6 +102,7 @@ def test_dsjson_with_checkpoints_repeated_tags_and_files_without_decisions(tmp_p
     save(tmp_path, "c.json", '{"RewardValue": 1, "EventId": "x"}\n')
     config = make_config({"features": []})
     assert first_chunk(tmp_path, config).propensity.tolist() == [0.5, 0.75]
+    assert "3 lines" in checks_of(tmp_path, config)["not_decisions"].message
 
 
 @pytest.mark.parametrize("online", [0, 50])

@@ -217,11 +217,11 @@ def test_a_rerun_heals_its_snapshot(config, home):
 
 def in_plain_duckdb(home, snapshot):
     with duckdb.connect(describe_snapshot(home, snapshot).path, read_only=True) as connection:
-        return connection.sql("select count(*), round(sum(reward), 3) from logs").fetchone()
+        return connection.sql("select count(*), round(sum(reward), 3) from logs").fetchall()[0]
 
 
 def test_a_moved_home_stands_alone_under_any_name(config, tmp_path):
-    snapshot = ingest(config, home := tmp_path / "home [1]")
+    snapshot = ingest(config, home := tmp_path / "home? [1]")
     moved = home.rename(tmp_path / "which? [2]")
     assert in_plain_duckdb(moved, snapshot) == (40, round(LOG.reward[:40].sum(), 3))
     assert_frame_equal(stored(config, moved, snapshot), read(None, config))
@@ -251,9 +251,11 @@ def test_a_snapshot_of_format_1_opens_before_and_after_the_upgrade(config, home)
         open_snapshot(config, home, snapshot)
 
 
-def test_a_snapshot_is_stored_and_read_without_the_temporary_folder(config, home, monkeypatch):
+def test_a_snapshot_is_read_without_the_temporary_folder(config, home, monkeypatch):
+    snapshot = ingest(config, home)
     monkeypatch.setattr("tempfile.tempdir", str(home / "not there"))
-    assert len(stored(config, home, ingest(config, home))) == 40
+    with open_snapshot(config, home, snapshot) as log:
+        assert len(next(log.chunks())) == 40
 
 
 KILLED_IN_MEMORY = """

@@ -70,6 +70,7 @@ def test_actions_and_segments_keep_their_spelling(tmp_path, labels):
     chunk = first_chunk(path, config)
     assert list(np.array(labels)[chunk.action]) == list(spelt)
     assert list(chunk.segments["tier"]) == list(chunk.choices["p"]) == list(spelt)
+    path = write(LOG.assign(tier=spelt), path)
     assert holds(path, f"tier = '{labels[1]}'") == list(spelt == labels[1])
 
 

@@ -61,7 +61,8 @@ class Log:
             key: Relation(database, f"side{number}", inputs[key])
             for number, key in enumerate(side_sources(config))
         }
-        self.lines_left_out = sum(part.left_out for part in self._log.parts)
+        self.files = [part for each in (self._log, *self._sides.values()) for part in each.files]
+        self.lines_left_out = sum(part.left_out for part in self._log.files)
         with blaming_expressions():
             self._select(as_of)
             self._map()

@@ -40,6 +40,7 @@ class Events:
         for name in settings.columns:
             if log.column(name):
                 raise ConfigError(f"rewards.columns.{name}: the log has that column. Rename this.")
+        events.check_key(events.bind(settings.id or self.id, "rewards.id"), settings.id or self.id)
         decision = {
             "key": log.bind(self.id, "columns.id").text_key,
             "time": log.bind(columns.time, "columns.time").time if columns.time else None,

@@ -31,6 +31,7 @@ from wouldbe.logs.opening import log_source
 from wouldbe.logs.parts import LOGS, Inputs, Part, side_sources, unread
 from wouldbe.logs.shelf import FORMAT, StoringReader, digest
 from wouldbe.logs.union import Union
+from wouldbe.util.scratch import Scratch
 
 SETTLED = "partitions", "readings", "rows", "left_out"  # by a file's place among the others
 Manifest = dict[str, list[dict[str, Any]]]
@@ -181,12 +182,15 @@ def _write_views(path: Path, inputs: Inputs, store: Path) -> None:
         names = ", ".join(f"stored({literal(path.name)})" for path in paths)
         return f"read_parquet([{names}], hive_partitioning = false)"
 
-    with Database(path, store / "scratch") as database:
-        database.run("stored", folder=store / "parts")
-        for key, parts in inputs.items():
-            if filled := [part for part in parts if part.rows]:
-                view = identifier(re.sub(r"\.source$", "", key).replace(".", "_"))
-                Union(database, filled, files).create_view(view, for_users=True)
+    # Made elsewhere, as DuckDB cannot write a database below a folder with a ? in its name.
+    with Scratch() as scratch:
+        with Database(scratch / "views.duckdb", store / "scratch") as database:
+            database.run("stored", folder=store / "parts")
+            for key, parts in inputs.items():
+                if filled := [part for part in parts if part.rows]:
+                    view = identifier(re.sub(r"\.source$", "", key).replace(".", "_"))
+                    Union(database, filled, files).create_view(view, for_users=True)
+        path.write_bytes((scratch / "views.duckdb").read_bytes())
 
 
 def _whole_manifest(folder: Path) -> Manifest | None:

@@ -63,7 +63,7 @@ def _mismatch(label: str, named: set[str], held: list[str]) -> tuple[str, str]:
 
 def _labels(relation: Relation, name: str) -> list[str]:
     column = relation.column(name)
-    if column is None or column.type != "VARCHAR":
+    if column is None or (column.type != "VARCHAR" and not column.spelling):
         return []
-    rows = relation.database.run("tally", view=relation.view, label=column.sql, limit=MAX_LABELS)
+    rows = relation.database.run("tally", view=relation.view, label=column.label, limit=MAX_LABELS)
     return sorted(label for label, _ in rows if label is not None) if len(rows) < MAX_LABELS else []

@@ -6,6 +6,7 @@ from datetime import timedelta
 from wouldbe.logs import Log
 from wouldbe.logs.selection import Repeats, in_words
 from wouldbe.util.wording import count
+from wouldbe.validation.rows.files import file_findings
 from wouldbe.validation.rows.rule import CONFLICTING
 from wouldbe.validation.suite import Finding
 
@@ -31,6 +32,7 @@ def selection_findings(log: Log) -> Iterator[Finding]:
 
 
 def reading_findings(log: Log) -> Iterator[Finding]:
+    yield from file_findings(log)
     if lines := log.lines_left_out:
         fault = f"Left out as not decisions (_skipLearn, or a reward alone): {lines:,} lines."
         yield Finding("not_decisions", {"rows_left_out": lines}, fault)

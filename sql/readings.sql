@@ -37,6 +37,11 @@ create macro as_comma_number(x) as
     case when regexp_full_match(bare(x), '[+-]?([1-9]\d{0,2}(\.\d{3})+|[1-9]\d{0,14}|0)(,\d+)?([eE][+-]?\d+)?')
          then try_cast(bare(x).replace('.', '').replace(',', '.') as double) end;
 
+-- For files that differ in their decimal mark, where no cell can be read in two ways.
+create macro as_either_number(x) as
+    case when (as_point_number(x) != as_comma_number(x)) is not true
+         then coalesce(as_point_number(x), as_comma_number(x)) end;
+
 create macro as_boolean(x) as
     case lower(x) when 'true' then true when 'false' then false end;
 
@@ -77,6 +82,7 @@ create macro as_time(x) as coalesce(
                '%B %d, %Y', '%b %d %Y', '%Y-%m-%d']) }}
 );
 
-create macro as_month_first(x) as {{ parsed(['%m/%d/%y', '%m/%d/%Y', '%m-%d-%Y']) }};
+-- A spreadsheet may have rewritten the dates of only some files.
+create macro as_month_first(x) as coalesce({{ parsed(['%m/%d/%y', '%m/%d/%Y', '%m-%d-%Y']) }}, as_time(x));
 
-create macro as_day_first(x) as {{ parsed(['%d/%m/%y', '%d/%m/%Y', '%d-%m-%Y']) }};
+create macro as_day_first(x) as coalesce({{ parsed(['%d/%m/%y', '%d/%m/%Y', '%d-%m-%Y']) }}, as_time(x));

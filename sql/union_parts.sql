@@ -1,5 +1,5 @@
 -- One table from files that may differ in their columns' order, spelling and type.
-create or replace view {{ view }} as
+create {{ 'table' if keep else 'view' }} {{ view }} as
 with parts as (
 {% for scan, columns in scans %}
     {% if not loop.first %}union all{% endif %}

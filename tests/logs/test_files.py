@@ -29,6 +29,7 @@ SAVED = {
     "no-extension": gzip.compress(CSV.encode()),
     "spaces.txt": LOG.to_csv(index=False, sep=" "),
     "write.table.txt": LOG.rename(str).to_csv(sep=" ", index_label=False, **QUOTED),
+    "write.table.de.txt": LOG.rename(str).to_csv(sep=" ", index_label=False, decimal=",", **QUOTED),
     "write.table.tsv": LOG.to_csv(sep="\t", index_label=False),
     "quoted.csv": LOG.to_csv(index=False, **QUOTED).replace(",", " , "),
     "long-cell.csv": LOG.assign(note=["a,\n" * 50_000] + [""] * 59).to_csv(index=False),
@@ -145,6 +146,7 @@ def with_checksums(frame):
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
+        ("arrays.json", '[{"a": 1}]\n[{"a": 2}]', "whole JSON object"),
         ("nul.csv", CSV + "\0" * 3_000_000, "cut short"),
         ("long.csv.gz", gzip.compress((CSV + "x" * 17_000_000).encode(), 1), "16,000,000"),
         ("long.jsonl.gz", gzip.compress(b'[{"a": "' + b"x" * 17_000_000, 1), "16,000,000"),

@@ -52,11 +52,11 @@ def test_a_log_split_over_files_in_any_way_reads_as_the_one_table(tmp_path, seed
         risk=in_runs(1, 0.25, None).astype(float),
         action=in_runs("0%", "10%", "20%").astype(str),
     )
-    edges = [0, *sorted(rng.choice(range(1, 60), rng.integers(1, 9), replace=False)), 60]
+    edges = [0, *sorted(rng.choice(range(1, 60), 1 + 3 * seed, replace=False)), 60]
     kinds = [[".csv"], [".jsonl"], [".csv", ".tsv", ".jsonl", ".parquet"]][min(seed % 4, 2)]
     for number in range(len(edges) - 1):
         rows = log[edges[number] : edges[number + 1]]
-        write(rows[rng.permutation(log.columns)], tmp_path / f"{number}{rng.choice(kinds)}")
+        write(rows[rng.permutation(log.columns)], tmp_path / f"{number:02}{rng.choice(kinds)}")
     features = ["plan", "tier", "code", "flag", "day", "risk"]
     config = make_config({"features": features, "time": "at"})
     assert_frame_equal(read(tmp_path, config), read(log, config))
@@ -87,6 +87,15 @@ def test_one_file_settles_the_order_of_dates_for_the_others(tmp_path):
     write(LOG[:30].assign(at="01/02/2025"), tmp_path / "a.csv")
     write(LOG[30:].assign(at="13/02/2025"), tmp_path / "b.csv")
     assert read(tmp_path, make_config({"time": "at"}))["time"][0] == pd.Timestamp("2025-02-01")
+
+
+def test_a_spreadsheet_may_have_saved_one_file_in_its_own_way(tmp_path):
+    LOG[:30].to_csv(tmp_path / "a.csv", index=False)
+    LOG[30:].to_csv(tmp_path / "b.csv", index=False, decimal=",", date_format="%d/%m/%Y %H:%M")
+    config = make_config(
+        {"time": "at", "features": ["plan"]}, metrics={"v": {"column": "propensity"}}
+    )
+    assert_frame_equal(read(tmp_path, config), read(LOG, config))
 
 
 def test_nested_fields_have_one_type_too(tmp_path):

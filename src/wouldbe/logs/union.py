@@ -16,6 +16,8 @@ INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT",
 FRACTIONS = {"FLOAT", "DOUBLE"}
 NUMBERS = {"BOOLEAN", "BIGINT", "HUGEINT", *FRACTIONS, EMPTY}
 ZONED = "TIMESTAMP WITH TIME ZONE"
+KEPT_CELLS = 5_000_000  # so few are read from their files once, and kept in memory
+MANY_FILES = 20
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 BLANK, GAPS, TEXT, OFFSETS = "as_blank", "as_gap", "as_text", "as_offset_time"
 # Each reading's type and, where there is one, quicker SQL for cells that are known to fit it.
@@ -27,6 +29,7 @@ READINGS = {
     "as_plain_number": ("DOUBLE", "nullif(try_cast({} as double), 'nan')"),
     "as_point_number": ("DOUBLE", "nullif(as_point_number({}), 'nan')"),
     "as_comma_number": ("DOUBLE", None),
+    "as_either_number": ("DOUBLE", None),
     "as_boolean": ("BOOLEAN", None),
     "as_date": ("DATE", None),
     "as_plain_time": ("TIMESTAMP", "try_cast({} as timestamp)"),
@@ -104,6 +107,8 @@ class Union:
     def __init__(self, database: Database, parts: list[Part], files: Files = parquet_scan) -> None:
         self._database, self._scans = database, scans_of(parts, files)
         self.starts = [0, *accumulate(part.rows for part in parts[:-1])]
+        size = sum(part.rows * len(part.columns) for part in parts)
+        self._keep = len(parts) >= MANY_FILES and size <= KEPT_CELLS
         self.types: dict[str, str] = {}
         self.spellings: dict[str, str] = {}  # for numbers read from text, a column of that text
         self.clocks: dict[str, str] = {}  # for times with a zone, a column of their local times
@@ -121,7 +126,8 @@ class Union:
         aliases = {column_key(n): n for n in self.types if column_key(n) != n.lower()}
         scans = [(scan, list(self._columns(scan))) for scan in self._scans]
         hidden = [*self.spellings.values(), *self.clocks.values()] if for_users else []
-        self._database.run("union_parts", view=view, scans=scans, aliases=aliases, hidden=hidden)
+        values = {"scans": scans, "aliases": aliases, "hidden": hidden}
+        self._database.run("union_parts", view=view, keep=self._keep and not for_users, **values)
 
     def _settle(self, name: str, cells: list[Cell]) -> None:
         filled = [cell for cell in cells if cell.type != EMPTY]

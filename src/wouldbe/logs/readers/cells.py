@@ -6,10 +6,9 @@ from wouldbe.config.sources import SourceSettings
 from wouldbe.errors import DataError
 from wouldbe.logs.database import Database
 from wouldbe.logs.parts import DSJSON, JSON, Part, column_key
-from wouldbe.logs.union import BLANK, GAPS, TEXT, scans_of
+from wouldbe.logs.union import BLANK, GAPS, KEPT_CELLS, TEXT, scans_of
 
 HEAD_ROWS = 500
-KEPT_CELLS = 5_000_000  # so few are read from their files once
 DECIMAL_MARK = "decimal_mark"  # the check that fails when a log leaves it in doubt
 PLAIN, POINT, COMMA = "as_plain_number", "as_point_number", "as_comma_number"
 MONTH_FIRST, DAY_FIRST = "as_month_first", "as_day_first"
@@ -98,7 +97,7 @@ def _choose(database: Database, parts: list[Part], settings: SourceSettings) -> 
         raise DataError.of(DECIMAL_MARK, message)
     readings.choose(PLAIN, {key for key in plain if readings.chosen.get(key) == POINT})  # faster
 
-    for reading in ("as_boolean", *TIMES):
+    for reading in ("as_either_number", "as_boolean", *TIMES):
         readings.choose(reading, readings.fitting(reading, readings.pending))
     # Dates left in doubt stay text, and are refused only if the config uses them as times.
     fits = {order: readings.fitting(order, readings.pending) for order in (MONTH_FIRST, DAY_FIRST)}

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from uuid import uuid4
 
 from wouldbe.logs.database import Database
 from wouldbe.logs.parts import Part, column_key, unread
@@ -19,9 +20,9 @@ def without_copies(database: Database, parts: list[Part]) -> list[Part]:
     if not places:
         return parts
     union = Union(database, [replace(parts[place], partitions={}) for place in places])
-    union.create_view("suspects")
+    union.create_view(view := f"suspects_{uuid4().hex}")
     columns = [union.spellings.get(name, name) for name in union.types]
-    found = database.run("fingerprints", view="suspects", columns=columns, starts=union.starts)
+    found = database.run("fingerprints", view=view, columns=columns, starts=union.starts)
     parts, originals = list(parts), defaultdict[object, list[Part]](list)
     for place, (fingerprint, is_varied) in zip(places, found, strict=True):
         part = parts[place]

@@ -110,9 +110,10 @@ def _choose_layout(head: list[str]) -> _Layout:
     text = "".join(head)
     layouts = [_layout(head, each) for each in DELIMITERS if each in text or each == ","]
     best = max(layouts, key=lambda layout: layout.fit)
-    if best.start > 1 or len(best.names) == 1:  # else spaces are within the cells
+    if len(_layout(head[:1], best.delimiter).names) == 1:  # else spaces are within the cells
         spaced = _layout(head, " ")
-        if spaced.fit[0] and spaced.start == 1 and not best.fit[0]:
+        is_header = len(best.names) == 1 or spaced.fit[0]  # and not a title
+        if spaced.start == 1 and is_header and (not best.fit[0] or '" "' in head[0]):
             return spaced
     return best
 

@@ -57,7 +57,7 @@ def _convert_json(database: Database, text: Iterable[str], name: str, target: Pa
         types = {key: kind if is_nested(kind) else "VARCHAR" for key, kind in types.items()}
         scan, names = render("scan_json", path=path, types=types), header(types, name)
         [(rows,)] = database.run("write_json", scan=scan, types=types, names=names, path=target)
-    except (duckdb.InvalidInputException, duckdb.BinderException) as error:
+    except duckdb.Error as error:
         cause = first_line(error).replace(f'"{path}"', name).partition(": ")[2]
         message = (
             f"{private(cause, f'{name} is malformed.')} Each line must be one whole JSON object; "

@@ -181,7 +181,8 @@ def task_runs(project, prefect_client, eventually):
         newest = FlowRunFilter(id={"any_": [project.records[-1].flow_run_id]})
         found = prefect_client.read_task_runs(flow_run_filter=newest)
         tasks = {task.name.rsplit("-", 1)[0]: task for task in found}
-        return "summarize" in tasks and all(task.state.is_final() for task in found) and tasks
+        has_ended = all(task.state and task.state.is_final() for task in found)
+        return "summarize" in tasks and has_ended and tasks
 
     return lambda: eventually(read)
 

@@ -12,8 +12,10 @@ from wouldbe.flows.server import starting_server
 
 
 def test_only_its_owner_may_use_the_server(bare_project):
-    del os.environ["PREFECT_HOME"]
-    with starting_server(bare_project.home) as server:
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    # Prefect remembers the server of whichever test imported it first.
+    with temporary_settings({PREFECT_API_URL: None}), starting_server(bare_project.home) as server:
         address = server.process.stdout.readline().strip()
         login = tuple(server.password.split(":"))
 

@@ -29,9 +29,10 @@ SLATES, SLOTS, ITEMS, BANDWIDTH, TOLERANCE = 1_000, 3, 5, 0.8, 1e-9
 def evaluate(log, config):
     """The candidate's estimates, and its scores in the log's order: the peers need our model."""
     with open_log(log, load_config(config)) as opened, TemporaryDirectory() as scratch:
-        fitted = pipeline.fit(opened, pipeline.validate(opened))
+        validation = pipeline.validate(opened)
+        fitted = pipeline.fit(opened, validation.kind)
         scored = pipeline.score(opened, fitted, Path(scratch))
-        result = pipeline.decide(pipeline.estimate(opened, fitted, [scored]))
+        result = pipeline.decide(pipeline.estimate(validation, fitted, [scored]))
         [chunk] = (load() for load in scored.parts)
     found = result.policies["candidate"].metrics["reward"].estimates
     scores = chunk["candidate", "reward"].take(np.argsort(chunk.row_index))
@@ -78,7 +79,7 @@ def slates(repeats):
     }
     ours, scores = evaluate(log, config)
     # Q is an item's own prediction, plus what the positions below are worth.
-    later = scores.predicted - 0.8 * at(q, item).ravel()
+    later = scores.q_hat - 0.8 * at(q, item).ravel()
     return ours, log.assign(**{f"q_{k}": log[f"q_{k}"] + later for k in range(ITEMS)})
 
 
@@ -88,7 +89,7 @@ def kernel():
     log, config, _ = price(0)
     blind = make_pipeline(make_column_transformer(("passthrough", [0])), LinearRegression())
     ours, scores = evaluate(log, config | {"bandwidth": BANDWIDTH, "models": {"reward": blind}})
-    return ours, log.assign(target=8.8 + 1.2 * log.wealth, h=BANDWIDTH, q=scores.expected)
+    return ours, log.assign(target=8.8 + 1.2 * log.wealth, h=BANDWIDTH, q=scores.v_hat)
 
 
 def compared(python):

@@ -165,9 +165,9 @@ def outcome(logs, settings, policy):
             return "blocked"
         if policy is None:
             return "passed"
-        fitted = pipeline.fit(log, validation)
+        fitted = pipeline.fit(log, validation.kind)
         scored = pipeline.score(log, fitted, Path(scratch))
-        result = pipeline.decide(pipeline.estimate(log, fitted, [scored])).policies[policy]
+        result = pipeline.decide(pipeline.estimate(validation, fitted, [scored])).policies[policy]
     return "blocked" if any(r.code.startswith(REASONS) for r in result.reasons) else "passed"
 
 

@@ -1,39 +1,25 @@
 """Simulations of how often intervals miss and verdicts err. `calibration.py` runs them."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import numpy as np
 from worlds.one_step import Synthetic, as_log, draw_actions, truth_in
 
-from wouldbe import DataError, pipeline
+import wouldbe
+from wouldbe import DataError
 from wouldbe.config import load_config
 from wouldbe.estimators.bandit import dr
 from wouldbe.estimators.scores import Scores
 from wouldbe.inference.intervals import interval, verdict_tail
-from wouldbe.inference.quantities import Estimated
 from wouldbe.inference.reducer import measure
-from wouldbe.logs import open_log
-from wouldbe.scored import ScoredChunk, Series
+from wouldbe.kinds.scored import ScoredChunk, Series
 
 CANDIDATES = 20
 
 
 def evaluate(log, config):
-    """`wouldbe.evaluate` with default settings, less the side estimators and sensitivity tables.
-
-    Those take half the time and move no headline. Returns None if the log is refused.
-    """
-    config = load_config(config)
-    if is_plain := config.kind == "bandit":
-        config = config.model_copy(update={"estimators": ["dr"]})
+    """`wouldbe.evaluate`, less the side estimators of one-step logs. None if the log is refused."""
+    is_plain = load_config(config).shape.is_one_choice
     try:
-        with open_log(log, config) as opened, TemporaryDirectory() as scratch:
-            fitted = pipeline.fit(opened, pipeline.validate(opened))
-            if is_plain:
-                fitted.kind.remarks = lambda study: {}
-            scored = pipeline.score(opened, fitted, Path(scratch))
-            return pipeline.decide(pipeline.estimate(opened, fitted, [scored]))
+        return wouldbe.evaluate(log, config | ({"estimators": ["dr"]} if is_plain else {}))
     except DataError:
         return None
 
@@ -110,10 +96,10 @@ def any_false_launch(seed, nights, window, rows_a_night=200):
     reward, agrees = rng.exponential(size=rows), rng.random(rows) < 0.25
     ones = np.ones(rows)
     scores = {
-        name: Scores(reward=reward, weight=weight, predicted=ones, expected=ones)
+        name: Scores(reward=reward, weight=weight, q_hat=ones, v_hat=ones)
         for name, weight in (("candidate", 4.0 * agrees), ("logger", ones))
     }
-    gain = Estimated(Series(dr, "candidate", "y")) - Estimated(Series(dr, "logger", "y"))
+    gain = Series(dr, "candidate", "y") - Series(dr, "logger", "y")
     for night in range(1, nights + 1):
         seen = np.arange(max(night - window, 0) * rows_a_night, night * rows_a_night)
         chunk = ScoredChunk(seen, None, None, {(n, "y"): s for n, s in scores.items()}, rows=seen)

@@ -136,9 +136,9 @@ def _evaluate(
         validation = validate(run, log)
         log, record.fingerprint = validation.log, validation.log.fingerprint
         with workers_for(config, run) as workers:
-            fitted = fit(log, validation, workers.map_folds if workers.cluster else map)
+            fitted = fit(validation, workers.map_folds if workers.cluster else map)
             scored = workers.score(log, fitted)
-        evidence = estimate(run, questions, log, fitted, scored)
-        result = decide(sealed(evidence))
+        evidence = estimate(validation, fitted, scored)
+        result = decide(run, questions, sealed(evidence))
         result = add_history(run, config, sealed(result), repeat=stored is not None)
-    report(run, sealed(result), fitted.learned)
+    report(run, sealed(result), fitted.scorer.learned)

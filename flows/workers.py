@@ -12,10 +12,10 @@ from prefect import Task
 from wouldbe.config import Config
 from wouldbe.config.operations import DaskSettings
 from wouldbe.errors import ConfigError
-from wouldbe.fitting import Fitted
 from wouldbe.logs import Log
 from wouldbe.runs.runs import Run
-from wouldbe.scoring import Scored
+from wouldbe.scoring.fitting import Fitted
+from wouldbe.scoring.shards import Scored
 from wouldbe.tasks.fit import fit_fold
 from wouldbe.tasks.score import score
 from wouldbe.util.progress import logger

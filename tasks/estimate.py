@@ -1,25 +1,23 @@
 """Turns scores into estimates, and estimates into verdicts."""
 
 from wouldbe import pipeline
-from wouldbe.evidence import Evidence
-from wouldbe.fitting import Fitted
-from wouldbe.logs import Log
+from wouldbe.decision.evidence import Evidence
 from wouldbe.result import Result
 from wouldbe.runs.looks import claim_look
 from wouldbe.runs.runs import Run
-from wouldbe.scoring import Scored
+from wouldbe.scoring.fitting import Fitted
+from wouldbe.scoring.shards import Scored
 from wouldbe.tasks.stage import stage
 from wouldbe.util.progress import logger
+from wouldbe.validation import Validation
 
 
 @stage
-def estimate(
-    run: Run, questions: list[str], log: Log, fitted: Fitted, scored: list[Scored]
-) -> Evidence:
+def estimate(validation: Validation, fitted: Fitted, scored: list[Scored]) -> Evidence:
     logger.info("Estimating")
-    return pipeline.estimate(log, fitted, scored, look=claim_look(run, questions))
+    return pipeline.estimate(validation, fitted, scored)
 
 
 @stage
-def decide(evidence: Evidence) -> Result:
-    return pipeline.decide(evidence)
+def decide(run: Run, questions: list[str], evidence: Evidence) -> Result:
+    return pipeline.decide(evidence, claim_look(run, questions))

@@ -4,17 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 from wouldbe import pipeline
-from wouldbe.fitting import Fitted
-from wouldbe.logs import Log
+from wouldbe.scoring.fitting import Fitted
 from wouldbe.tasks.stage import stage
 from wouldbe.util.progress import logger
 from wouldbe.validation import Validation
 
 
 @stage
-def fit(log: Log, validation: Validation, map_folds: Callable[..., Any]) -> Fitted:
+def fit(validation: Validation, map_folds: Callable[..., Any]) -> Fitted:
     logger.info("Fitting models")
-    return pipeline.fit(log, validation, map_folds=map_folds)
+    return pipeline.fit(validation.log, validation.kind, map_folds=map_folds)
 
 
 @stage

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from wouldbe.config import Config
 from wouldbe.logs import Log, store
+from wouldbe.policies.registry import resolve_models, with_models
 from wouldbe.runs.runs import Run
 from wouldbe.tasks.stage import retried_stage, stage
-from wouldbe.tracking.registry import resolve_models, with_models
 from wouldbe.util.progress import logger
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from wouldbe import pipeline
-from wouldbe.fitting import Fitted
 from wouldbe.logs import Log
-from wouldbe.scoring import Scored
+from wouldbe.scoring.fitting import Fitted
+from wouldbe.scoring.shards import Scored
 from wouldbe.tasks.stage import stage
 from wouldbe.tracking.store import models_from
 

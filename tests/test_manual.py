@@ -50,7 +50,7 @@ def test_the_sample_logger_logs_the_chances_that_it_uses():
 def test_the_sample_estimator_gives_its_formula():
     [estimator] = run(*examples("CONTRIBUTING.md", "python"))["ESTIMATORS"].values()
     reward, weight = np.array([1.0, 4.0]), np.array([1.0, 9.0])
-    [ratio] = estimator.terms(Scores(reward=reward, weight=weight, predicted=0, expected=0), 2)
+    [ratio] = estimator.terms(Scores(reward=reward, weight=weight, q_hat=0, v_hat=0), 2)
     assert ratio.totals(None).value == 3
 
 

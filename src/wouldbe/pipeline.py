@@ -7,15 +7,19 @@ from typing import Any
 import pandas as pd
 
 from wouldbe.config import Config, load_config
-from wouldbe.decision import decide
+from wouldbe.decision import verdicts
+from wouldbe.decision.evidence import Evidence, gather
 from wouldbe.errors import revealing
-from wouldbe.evidence import estimate
-from wouldbe.fitting import fit
+from wouldbe.estimation.estimands import Estimands
+from wouldbe.estimation.estimates import Estimates
 from wouldbe.logs import open_log
+from wouldbe.policies.registry import resolve_models, with_models
+from wouldbe.report.tables import titled
 from wouldbe.result import Result
-from wouldbe.scoring import score
+from wouldbe.scoring.fitting import Fitted, fit
+from wouldbe.scoring.shards import Scored, assess, score
 from wouldbe.util.scratch import Scratch
-from wouldbe.validation import validate
+from wouldbe.validation import Validation, validate
 
 __all__ = ["decide", "estimate", "evaluate", "fit", "score", "validate"]
 
@@ -28,11 +32,25 @@ def evaluate(
 
     Raises `ConfigError` if the config is wrong, and `DataError` if the logs are refused.
     """
-    with (
-        revealing(),
-        open_log(logs, load_config(config)) as opened,
-        Scratch() as scratch,
-    ):
+    config = load_config(config)
+    config = with_models(config, resolve_models(config, {}))
+    with revealing(), open_log(logs, config) as opened, Scratch() as scratch:
         validation = validate(opened)
-        log, fitted = validation.log, fit(validation.log, validation)
-        return decide(estimate(log, fitted, [score(log, fitted, scratch)])).revealed()
+        fitted = fit(validation.log, validation.kind)
+        scored = score(validation.log, fitted, scratch)
+        return decide(estimate(validation, fitted, [scored])).revealed()
+
+
+def estimate(validation: Validation, fitted: Fitted, shards: list[Scored]) -> Evidence:
+    log, scored = validation.log, sum(shards, Scored())
+    assessment = assess(log, fitted, scored)
+    estimands = Estimands(log.config, fitted, scored, validation.ranges)
+    return gather(log, validation.checks, assessment, Estimates(estimands, assessment, log.cluster))
+
+
+def decide(evidence: Evidence, look: int = 1) -> Result:
+    result = verdicts.decide(evidence, look)
+    result.tables = titled(evidence.tables)
+    for name, policy in result.policies.items():
+        policy.tables = titled(evidence.policies[name].tables)
+    return result

@@ -1,7 +1,8 @@
 """The one result that the terminal, the report and MLflow all render."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, PrivateAttr
 
@@ -20,6 +21,8 @@ def _plain(value: Any) -> Any:
 Number = Annotated[float | None, BeforeValidator(_plain)]
 Cell = Annotated[bool | int | float | str | None, BeforeValidator(_plain)]
 Verdict = Literal["launch", "pilot", "revise", "reject"]
+_QUANTITIES = ("value", "gain", "relative_gain")
+_SUFFIXES = {"estimate": "", "se": "_se", "low": "_low", "high": "_high"}
 
 
 class Estimate(BaseModel):
@@ -53,6 +56,18 @@ class Chart(BaseModel):
     y: list[str]
     log_x: bool = False
     log_y: bool = False
+
+
+class TableData(NamedTuple):
+    """A table's numbers. The report gives it a title, and a note that may quote the details."""
+
+    rows: Sequence[dict[str, Any]]
+    details: Mapping[str, Any] = {}
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Iterable[Any]], **details: Any) -> "TableData":
+        rows = zip(*columns.values(), strict=True)
+        return cls([dict(zip(columns, row, strict=True)) for row in rows], details)
 
 
 class Table(BaseModel):
@@ -131,6 +146,21 @@ class PolicyResult(BaseModel):
     @property
     def is_baseline(self) -> bool:
         return any(reason.code == "is_baseline" for reason in self.reasons)
+
+    def flat(self, metric: str) -> dict[str, Any]:
+        own = self.metrics[metric]
+        row = self.diagnostics.model_dump() | {
+            "verdict": self.verdict,
+            "is_baseline": self.is_baseline,
+            "estimator": own.estimator,
+            "guardrail": own.guardrail,
+            "reasons": ", ".join(reason.code for reason in self.reasons),
+        }
+        for quantity, estimate in zip(
+            _QUANTITIES, (own.value, own.gain, own.relative_gain), strict=True
+        ):
+            row |= {quantity + _SUFFIXES[part]: n for part, n in estimate if part in _SUFFIXES}
+        return row
 
 
 class MetricSummary(BaseModel):
@@ -213,10 +243,22 @@ class Result(BaseModel):
         return self.model_dump(mode="json", exclude=flow_only)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """One row for each policy and metric."""
-        from wouldbe.report.frame import to_frame
+        """One row for each policy and metric. What could not be computed is NaN."""
+        import pandas as pd
 
-        return to_frame(self)
+        rows = [
+            {"policy": name, "metric": metric, **policy.flat(metric)}
+            for name, policy in self.policies.items()
+            for metric in policy.metrics
+        ]
+        diagnostics = [n for n in Diagnostics.model_fields if n not in ("risk", "top_weight_at")]
+        numbers = [
+            *(q + suffix for q in _QUANTITIES for suffix in _SUFFIXES.values()),
+            *diagnostics,
+        ]
+        labels = "policy", "metric", "verdict", "is_baseline", "estimator"
+        frame = pd.DataFrame(rows, columns=[*labels, *numbers, "risk", "guardrail", "reasons"])
+        return frame.astype(dict.fromkeys(numbers, float))
 
     def to_html(self) -> str:
         """The whole report, as one page that needs no network."""

@@ -106,7 +106,7 @@ def test_odd_names_stay_names(propose, log):
 def test_episodes_and_their_target_are_found(propose, log):
     rows = np.arange(ROWS)
     config = propose(log.assign(episode=rows // 4, step=rows % 4, new_yes=0.3, new_no=0.7))
-    assert config.kind == "episodes"
+    assert config.shape.name == "episodes"
     assert config.policies["new"].probs == "new_{action}"
     assert config.columns.features == ["age"]
 

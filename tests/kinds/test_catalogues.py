@@ -5,7 +5,7 @@ from kit import codes, config_for, holds
 
 import wouldbe
 from wouldbe.estimators.catalogue import direct_effect_p_value, sums_by_action
-from wouldbe.kinds.sparse import Sparse
+from wouldbe.kinds.bandit import kind
 
 PICK = {"column": "choice", "epsilon": 0.2}
 
@@ -87,7 +87,7 @@ def test_features_speak_for_items_that_were_seldom_shown(shop):
 @pytest.mark.parametrize("policy", [PICK, {"uniform": True}, {"always": 999, "epsilon": 0.5}])
 def test_doing_without_tables_changes_no_number(shop, monkeypatch, policy):
     sparse = shop(policy, items=210).policies["candidate"]
-    monkeypatch.setattr(Sparse, "suits", lambda log: False)
+    monkeypatch.setattr(kind, "_needs_no_tables", lambda log: False)
     dense = shop(policy, items=210).policies["candidate"]
     assert codes(sparse) == codes(dense)
     own, other = sparse.metrics["reward"], dense.metrics["reward"]

@@ -84,7 +84,9 @@ def test_a_learned_policy_is_judged_on_other_rows_and_can_be_deployed():
     log["reward"] += 2 * log.x * (log.action == "b")
     config = load_config(config_for({"greedy": {"learn": "greedy"}}))
     with open_log(log, config) as opened:
-        saved = pickle.dumps(pipeline.fit(opened, pipeline.validate(opened)).learned["greedy"])
+        saved = pickle.dumps(
+            pipeline.fit(opened, pipeline.validate(opened).kind).scorer.learned["greedy"]
+        )
     assert list(pickle.loads(saved).predict(pd.DataFrame({"x": [-1.5, 1.5]}))) == ["a", "b"]
     policy = wouldbe.evaluate(log, config).policies["greedy"]
     assert 900 < policy.rows < 1100
@@ -128,10 +130,11 @@ def test_with_an_id_row_order_changes_nothing():
 def test_shards_and_spilled_scores_give_the_same_result(tmp_path):
     config = load_config(config_for({"b": {"always": "b"}}, {"id": "id", "cluster": "id // 4"}))
     with open_log(three_actions(), config) as log:
-        fitted = pipeline.fit(log, pipeline.validate(log))
+        validation = pipeline.validate(log)
+        fitted = pipeline.fit(log, validation.kind)
         whole, split = (
             pipeline.estimate(
-                log, fitted, [pipeline.score(log, fitted, tmp_path, k, n) for k in range(n)]
+                validation, fitted, [pipeline.score(log, fitted, tmp_path, k, n) for k in range(n)]
             )
             for n in (1, 3)
         )

@@ -5,15 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wouldbe.estimators import bandit, tuned
 from wouldbe.estimators.scores import Scores
-from wouldbe.inference.quantities import Estimated
 from wouldbe.inference.reducer import measure
 from wouldbe.inference.weights import UnitWeights, WeightSummary
-from wouldbe.kinds.bandit import Bandit
-from wouldbe.scored import ScoredChunk, Series
+from wouldbe.kinds.scored import ScoredChunk, Series
 
-ROWS = 240
-every_estimator = pytest.mark.parametrize("name", Bandit.registry)
+ROWS, ESTIMATORS = 240, bandit.ESTIMATORS | tuned.ESTIMATORS
+every_estimator = pytest.mark.parametrize("name", ESTIMATORS)
 
 
 def random_chunk(seed):
@@ -21,9 +20,9 @@ def random_chunk(seed):
     scores = Scores(
         reward=rng.normal(5, 2, ROWS),
         weight=rng.exponential(size=ROWS) * (rng.random(ROWS) < 0.7),
-        predicted=rng.normal(5, 1, ROWS),
-        expected=rng.normal(5, 1, ROWS),
-        steadiness=rng.uniform(0.5, 1, ROWS),
+        q_hat=rng.normal(5, 1, ROWS),
+        v_hat=rng.normal(5, 1, ROWS),
+        stabilising_weight=rng.uniform(0.5, 1, ROWS),
     )
     rows = np.arange(ROWS)
     return ScoredChunk(rows, rng.uniform(1, 3, ROWS), rows // 3, {("policy", "y"): scores})
@@ -36,8 +35,8 @@ def piece(chunk, rows):
 
 
 def quantity(name):
-    estimator = Bandit.registry[name]
-    return Estimated(Series(estimator.terms, "policy", "y", threshold=estimator.threshold and 0.8))
+    estimator = ESTIMATORS[name]
+    return Series(estimator.terms, "policy", "y", threshold=estimator.threshold and 0.8)
 
 
 def measured(chunks, asked):

@@ -1,59 +1,42 @@
-"""What catalogues, slates, continuous actions and tuned estimators require of the other keys."""
+"""What catalogues, slates and continuous actions require of the other keys."""
 
 from collections.abc import Iterator
 
 from wouldbe.config.problems import Place, Problem
 from wouldbe.config.schema import Config
 
-CAPS = ("clipped_ips", "clipped_dr", "clipped_tis", "switch_dr", "shrunk_dr")
-SHARES = ("subgaussian_ips", "subgaussian_dr")
 NUMERIC_FORMS = ("logging", "always", "sql", "column", "prob", "python", "mlflow")
 
 
 def kind_problems(config: Config) -> Iterator[Problem]:
-    yield from _thresholds(config)
     yield from _catalogue(config)
-    if config.kind == "slates":
+    if config.columns.slate:
         yield from _slates(config)
     elif config.reward_depends_on:
         message = "is for slates. Give columns.slate and position, or remove it."
         yield Problem(("reward_depends_on",), message)
-    if config.kind == "continuous":
+    if config.columns.density:
         yield from _continuous(config)
     elif config.bandwidth:
         message = "is for a continuous action. Give columns.density, or remove it."
         yield Problem(("bandwidth",), message)
 
 
-def _thresholds(config: Config) -> Iterator[Problem]:
-    from wouldbe.config.rules import ESTIMATORS  # which imports this module
-
-    for name, threshold in config.thresholds.items():
-        if name not in ESTIMATORS[config.kind]:
-            continue  # `rules` suggests the name that was meant
-        if name in CAPS and threshold <= 0:
-            yield Problem(("thresholds", name), "must be above 0.")
-        elif name in SHARES and not 0 <= threshold < 1:
-            yield Problem(("thresholds", name), "must be at least 0 and below 1.")
-        elif name not in (*CAPS, *SHARES, "beta_ips"):
-            yield Problem(("thresholds", name), "this estimator takes no threshold.")
-
-
 def _catalogue(config: Config) -> Iterator[Problem]:
     catalogue = config.catalogue
     has_embedding = bool(catalogue and catalogue.embedding)
-    if catalogue and config.kind not in ("bandit", "slates"):
+    if catalogue and (config.columns.episode or config.columns.density):
         yield Problem(("catalogue",), "is for one-step logs with discrete actions, and slates.")
     if catalogue and not (catalogue.features or catalogue.embedding):
         yield Problem(("catalogue",), "needs `features`, `embedding` or both, to say what to read.")
     if catalogue and catalogue.categories and not has_embedding:
         yield Problem(("catalogue", "categories"), "needs catalogue.embedding too.")
-    if config.kind == "bandit" and "mips" in config.estimators and not has_embedding:
+    if config.shape.is_one_choice and "mips" in config.estimators and not has_embedding:
         yield Problem(("estimators",), "mips needs catalogue.embedding, to group the actions.")
-    if config.columns.marginal_propensity and not (config.kind == "slates" or has_embedding):
+    if config.columns.marginal_propensity and not (config.columns.slate or has_embedding):
         message = "needs columns.slate too, or catalogue.embedding."
         yield Problem(("columns", "marginal_propensity"), message)
-    if config.kind == "bandit" and config.propensities == "logged" and _is_marginal_only(config):
+    if config.shape.is_one_choice and config.propensities == "logged" and _is_marginal_only(config):
         message = "missing. marginal_propensity is the category's; the action's is needed too."
         yield Problem(("columns", "propensity"), message)
 

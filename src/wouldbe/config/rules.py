@@ -6,28 +6,9 @@ from collections.abc import Iterable, Iterator
 from wouldbe.config.kind_rules import kind_problems
 from wouldbe.config.problems import Place, Problem, quoted, suggestion
 from wouldbe.config.schema import LOGGER, Config, Policy
+from wouldbe.config.shapes import SHAPES
 
 MAX_POLICIES = 200
-ESTIMATORS = {
-    "bandit": (
-        *("dm", "ips", "clipped_ips", "snips", "dr", "clipped_dr", "sndr", "matched", "switch_dr"),
-        *("shrunk_dr", "subgaussian_ips", "subgaussian_dr", "beta_ips", "mips", "adaptive_dr"),
-    ),
-    "episodes": (
-        *("tis", "clipped_tis", "sntis", "pdis", "snpdis", "dm", "dr", "wdr", "magic"),
-        *("marginal_is", "drl", "first_step_dm", "first_step_dr"),
-    ),
-    "slates": (
-        *("sips", "iips", "rips", "snsips", "sniips", "snrips", "pseudo_inverse", "cascade_dr"),
-    ),
-    "continuous": ("dm", "ips", "snips", "dr", "sndr", "clipped_ips", "clipped_dr"),
-}
-KINDS = {
-    "bandit": "one-step logs",
-    "episodes": "episodes",
-    "slates": "slates",
-    "continuous": "continuous actions",
-}
 COMPANIONS = {
     "episode": "step",
     "step": "episode",
@@ -71,7 +52,7 @@ def _kind(config: Config) -> Problems:
     for key, companion in COMPANIONS.items():
         if getattr(columns, key) and not getattr(columns, companion):
             yield Problem(("columns", key), f"needs columns.{companion} too.")
-    kinds = [key for key in ("episode", "slate", "density") if getattr(columns, key)]
+    kinds = [key for key in (s.marked_by for s in SHAPES) if key and getattr(columns, key)]
     for key in kinds[1:]:
         message = f"cannot go with columns.{kinds[0]}: a log is of one kind."
         yield Problem(("columns", key), message)
@@ -173,11 +154,19 @@ def _estimators(config: Config) -> Problems:
         **{("estimators", index): name for index, name in enumerate(listed)},
         **{("thresholds", name): name for name in config.thresholds},
     }
-    known = ESTIMATORS[config.kind]
+    if not names:
+        return
+    from wouldbe.estimators.registry import ESTIMATORS  # other configs need not wait for NumPy
+
+    known = ESTIMATORS[config.shape.name]
     for place, name in names.items():
         if name not in known:
-            message = f"{quoted(name)} is not an estimator for {KINDS[config.kind]}."
+            message = f"{quoted(name)} is not an estimator for {config.shape.description}."
             yield Problem(place, f"{message} {suggestion(name, known)}")
+        elif place[0] == "thresholds" and (
+            fault := known[name].threshold_fault(config.thresholds[name])
+        ):
+            yield Problem(place, fault)
 
 
 def _candidates(config: Config) -> Problems:
@@ -188,11 +177,11 @@ def _candidates(config: Config) -> Problems:
     if config.baseline not in (LOGGER, *policies):
         advice = suggestion(config.baseline, [LOGGER, *policies])
         yield Problem(("baseline",), f"{quoted(config.baseline)} is not a policy. {advice}")
-    if LOGGER in policies and not _is_logger(policies[LOGGER]):
+    if LOGGER in policies and not config.is_logger(LOGGER):
         message = "this name is kept for the logger itself, {logging: true}. Choose another."
         yield Problem(("policies", LOGGER), message)
-    others = sum(not _is_logger(policy) for policy in policies.values())
-    if config.kind == "episodes" and config.columns.predictions and others != 1:
+    others = len(config.candidates)
+    if config.columns.episode and config.columns.predictions and others != 1:
         yield Problem(
             ("columns", "predictions"),
             f"for episodes these are the Q values of one candidate, but there are {others}"
@@ -212,11 +201,10 @@ def _policy(policy: Policy, config: Config) -> Iterator[tuple[str, str]]:
         yield "trained_until", "must be a date or time, such as 2026-01-31."
     if policy.logging and policy.epsilon and not columns.logging_probs:
         yield "epsilon", "on the logger needs its whole distribution, columns.logging_probs."
-    if policy.learn and config.kind != "bandit":
-        yield "learn", f"is for one-step logs with discrete actions, not {KINDS[config.kind]}."
-    if policy.marginal_prob and config.kind != "slates":
+    if policy.learn and not config.shape.is_one_choice:
+        yield (
+            "learn",
+            f"is for one-step logs with discrete actions, not {config.shape.description}.",
+        )
+    if policy.marginal_prob and not columns.slate:
         yield "marginal_prob", "is for slates. Give columns.slate and position, or remove it."
-
-
-def _is_logger(policy: Policy) -> bool:
-    return bool(policy.logging) and not policy.epsilon

@@ -10,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from wouldbe.config.base import Section, Text
 from wouldbe.config.catalogue import CatalogueSettings
 from wouldbe.config.operations import OperationSettings
+from wouldbe.config.shapes import SHAPES, Shape
 from wouldbe.config.sources import Source, SourceSettings
 
 LOGGER = "logging"
@@ -152,12 +153,8 @@ class Config(SourceSettings, OperationSettings, CatalogueSettings):
     """Where relative paths start. The loader sets it."""
 
     @property
-    def kind(self) -> Literal["bandit", "episodes", "slates", "continuous"]:
-        if self.columns.episode:
-            return "episodes"
-        if self.columns.slate:
-            return "slates"
-        return "continuous" if self.columns.density else "bandit"
+    def shape(self) -> Shape:
+        return next(s for s in SHAPES if s.marked_by is None or getattr(self.columns, s.marked_by))
 
     @property
     def primary(self) -> str:
@@ -168,6 +165,42 @@ class Config(SourceSettings, OperationSettings, CatalogueSettings):
         """Every column to be estimated, by name: each metric and each ratio's denominator."""
         columns = {name: metric.column for name, metric in self.metrics.items()}
         return columns | {denominator(name): m.per for name, m in self.metrics.items() if m.per}
+
+    @property
+    def modelled_outcomes(self) -> list[str]:
+        """The outcomes for which the log holds no predictions of the user's own."""
+        return [
+            name
+            for name in self.outcomes
+            if not (name == self.primary and self.columns.predictions)
+        ]
+
+    @property
+    def deciding_metrics(self) -> list[str]:
+        return [n for n, m in self.metrics.items() if n == self.primary or m.guardrail is not None]
+
+    @property
+    def has_tables(self) -> bool:
+        """Whether some columns make up a table of rows by actions."""
+        columns = self.columns
+        tables = columns.logging_probs, columns.eligible, columns.predictions, columns.truth
+        return any(tables) or any(policy.probs for policy in self.policies.values())
+
+    @property
+    def scored_policies(self) -> list[str]:
+        return list(dict.fromkeys([LOGGER, *self.policies]))
+
+    @property
+    def candidates(self) -> list[str]:
+        """The policies that differ from the logging policy."""
+        return [name for name in self.policies if not self.is_logger(name)]
+
+    def form(self, policy: str) -> str:
+        return self.policies[policy].form if policy in self.policies else "logging"
+
+    def is_logger(self, policy: str) -> bool:
+        spec = self.policies.get(policy)
+        return spec is None or bool(spec.logging and not spec.epsilon)
 
 
 def denominator(metric: str) -> str:

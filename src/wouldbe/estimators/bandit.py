@@ -8,7 +8,7 @@ from wouldbe.inference.terms import Ratio, Terms
 
 def dm(s: Scores) -> Terms:
     """E[Σ π q]."""
-    return [Ratio(s.expected)]
+    return [Ratio(s.v_hat)]
 
 
 def ips(s: Scores) -> Terms:
@@ -28,17 +28,17 @@ def snips(s: Scores) -> Terms:
 
 def dr(s: Scores) -> Terms:
     """E[Σ π q + w (r − q)] (Dudík, Langford and Li, 2011)."""
-    return [Ratio(s.expected + s.weight * s.residual)]
+    return [Ratio(s.v_hat + s.weight * s.residual)]
 
 
 def clipped_dr(s: Scores, cap: float) -> Terms:
     """E[Σ π q + min(w, cap) (r − q)]."""
-    return [Ratio(s.expected + np.minimum(s.weight, cap) * s.residual)]
+    return [Ratio(s.v_hat + np.minimum(s.weight, cap) * s.residual)]
 
 
 def sndr(s: Scores) -> Terms:
     """E[Σ π q] + E[w (r − q)] / E[w]."""
-    return [Ratio(s.expected), Ratio(s.weight * s.residual, s.weight)]
+    return [Ratio(s.v_hat), Ratio(s.weight * s.residual, s.weight)]
 
 
 def matched(s: Scores) -> Terms:
@@ -49,8 +49,8 @@ def matched(s: Scores) -> Terms:
 
 def adaptive_dr(s: Scores) -> Terms:
     """E[h Γ] / E[h] for DR's scores Γ (Zhan, Hadad, Hirshberg and Athey, 2021)."""
-    assert s.steadiness is not None
-    return [Ratio(s.steadiness * (s.expected + s.weight * s.residual), s.steadiness)]
+    assert s.stabilising_weight is not None
+    return [Ratio(s.stabilising_weight * (s.v_hat + s.weight * s.residual), s.stabilising_weight)]
 
 
 ESTIMATORS = {
@@ -86,6 +86,6 @@ ESTIMATORS = {
         adaptive_dr,
         "DR that counts a day for more when the logger explored more. Suits a logger that learns, "
         "if the policy's value holds still over time.",
-        needs=("model",),
+        needs=("model", "days"),
     ),
 }

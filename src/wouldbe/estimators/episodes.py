@@ -31,17 +31,17 @@ MEMORY = 2  # steps of history that the test of a Markov state looks back over
 
 @dataclass(frozen=True, kw_only=True)
 class EpisodeScores(Scores):
-    """`weight` is ρ, `predicted` is Q and `expected` is V."""
+    """`weight` is ρ, `q_hat` is Q and `v_hat` is V."""
 
     step: Ints
     gamma: float
     horizon: int  # the most steps that an episode is known to take
     log_weight: Floats  # log w
-    log_arrival: Floats | None = None  # log u
+    log_state_ratio: Floats | None = None  # log u
     is_marginal: bool = False  # whether the headline's weights are u ρ, in place of w
     blend: tuple[float, ...] = ()  # MAGIC's share of the correction by step; the last goes on
-    first_predicted: Floats | None = None  # the mean return by first action, on last rows
-    first_expected: Floats | None = None  # the same, averaged under the policy
+    first_q_hat: Floats | None = None  # the mean return by first action, on last rows
+    first_v_hat: Floats | None = None  # the same, averaged under the policy
 
     @cached_property
     def first(self) -> Floats:
@@ -57,8 +57,8 @@ class EpisodeScores(Scores):
 
     @cached_property
     def residual(self) -> Floats:
-        following = np.where(self.last, 0, np.roll(self.expected, -1))
-        return self.reward + self.gamma * following - self.predicted
+        following = np.where(self.last, 0, np.roll(self.v_hat, -1))
+        return self.reward + self.gamma * following - self.q_hat
 
     @cached_property
     def returns(self) -> Floats:
@@ -72,8 +72,8 @@ class EpisodeScores(Scores):
 
     @cached_property
     def marginalised(self) -> Floats:
-        assert self.log_arrival is not None
-        return np.exp(self.log_arrival) * self.weight
+        assert self.log_state_ratio is not None
+        return np.exp(self.log_state_ratio) * self.weight
 
     @property
     def log_before(self) -> Floats:
@@ -81,36 +81,36 @@ class EpisodeScores(Scores):
         return np.where(self.step == 0, 0, np.roll(self.log_weight, 1))
 
     @property
-    def log_reach(self) -> Floats:
+    def log_prefix_weight(self) -> Floats:
         """The log of the headline's weight on reaching a row, before its action."""
-        if self.is_marginal and self.log_arrival is not None:
-            return self.log_arrival
+        if self.is_marginal and self.log_state_ratio is not None:
+            return self.log_state_ratio
         return self.log_before
 
     @cached_property
-    def reach(self) -> Floats:
-        return np.exp(np.minimum(self.log_reach, LOG_HUGE))
+    def prefix_weight(self) -> Floats:
+        return np.exp(np.minimum(self.log_prefix_weight, LOG_HUGE))
 
     def unit_weights(self, row_index: Ints, sample_weight: Floats | None) -> UnitWeights:
         """The headline's weight at each episode's last step."""
-        logs = self.log_reach[self.last] + logarithm(self.weight[self.last])
+        logs = self.log_prefix_weight[self.last] + logarithm(self.weight[self.last])
         scale = float(logs.max()) if np.isfinite(logs).any() else 0.0
         scale = scale if abs(scale) > LOG_HUGE else 0.0
         counted = None if sample_weight is None else sample_weight[self.last]
         return UnitWeights(np.exp(logs - scale), row_index[self.step == 0], counted, scale)
 
     def noise(self, baseline: Self | None = None) -> Noise:
-        """It foresees the weights of one more step; `episodes.trust` allows for whole paths."""
-        own, square = self.discount * self.reach, self.expected_square
+        """The second moments foresee one more step; the kind allows for whole paths."""
+        own, square = self.discount * self.prefix_weight, self.second_moment
         if baseline is None:
             expected = None if square is None else own**2 * square
             return Noise(own * self.weight, self.residual, expected)
-        other, apart = baseline.discount * baseline.reach, self.expected_square_of_gain
-        leverage = own * self.weight - other * baseline.weight
-        if square is None or apart is None or baseline.expected_square is None:
-            return Noise(leverage, self.residual)
-        alone = own * square - other * baseline.expected_square
-        return Noise(leverage, self.residual, (own - other) * alone + own * other * apart)
+        other, apart = baseline.discount * baseline.prefix_weight, self.gain_second_moment
+        weight = own * self.weight - other * baseline.weight
+        if square is None or apart is None or baseline.second_moment is None:
+            return Noise(weight, self.residual)
+        alone = own * square - other * baseline.second_moment
+        return Noise(weight, self.residual, (own - other) * alone + own * other * apart)
 
     def mean(self, values: Floats) -> Ratio:
         """E[Σ_k values]."""
@@ -119,17 +119,17 @@ class EpisodeScores(Scores):
     def per_unit(self, values: Floats) -> Terms:
         return [self.mean(self.discount * values)]
 
-    def unsupported_share(self) -> Terms:
-        return [self.mean(self._leaving)]
+    def unsupported_share(self) -> Ratio:
+        return self.mean(self._leaving)
 
-    def unsupported_exposure(self) -> Terms:
+    def unsupported_rewards(self) -> Terms:
         """Once it has left the logger's paths, every later reward is unknown too."""
         left = np.maximum(self.horizon - self.step, 1)
         rewards = left if self.gamma == 1 else (1 - self.gamma**left) / (1 - self.gamma)
         return self.per_unit(self._leaving * rewards)
 
     def unsupported_imputed(self) -> Terms:
-        return self.per_unit(self.reach * self.or_zeros(self.imputed))
+        return self.per_unit(self.prefix_weight * self.or_zeros(self.imputed))
 
     def unsupported_logged(self) -> Terms:
         """The logger takes over for the rest of the episode."""
@@ -137,20 +137,23 @@ class EpisodeScores(Scores):
         return [self.mean(self._leaving * (whole - self.returns + self.discount * self.reward))]
 
     def accounted_mass(self) -> Terms:
-        """One, less what each step loses. With w for weights, that is E[W] plus what left."""
-        return [self.mean(self.first + self.reach * (self.weight - 1) + self._leaving)]
-
-    def remembered(self) -> Terms:
-        """How far `drl` moves if the last few actions are weighted one by one. With a Markov
-        state they tell nothing that the state does not, so this is 0 in expectation."""
-        reach = self.reach
-        for _ in range(MEMORY):
-            reach = np.where(self.step == 0, 1, np.roll(reach * self.weight, 1))
-        return self.per_unit((reach - self.reach) * self.weight * self.residual)
+        """E[1 + Σ w_before (ρ − 1 + unsupported)], which telescopes to E[W] plus the lost mass."""
+        return [self.mean(self.first + self.prefix_weight * (self.weight - 1) + self._leaving)]
 
     @property
     def _leaving(self) -> Floats:
-        return self.reach * self.or_zeros(self.unsupported)
+        return self.prefix_weight * self.or_zeros(self.unsupported)
+
+
+def history_effect(s: EpisodeScores) -> Terms:
+    """How far `drl` moves if the last few actions are weighted one by one.
+
+    With a Markov state they tell nothing that the state does not, so this is 0 in expectation.
+    """
+    weight = s.prefix_weight
+    for _ in range(MEMORY):
+        weight = np.where(s.step == 0, 1, np.roll(weight * s.weight, 1))
+    return s.per_unit((weight - s.prefix_weight) * s.weight * s.residual)
 
 
 def tis(s: EpisodeScores) -> Terms:
@@ -180,7 +183,7 @@ def snpdis(s: EpisodeScores) -> Terms:
 
 def dm(s: EpisodeScores) -> Terms:
     """E[V_0], with Q from fitted Q evaluation (Le, Voloshin and Yue, 2019)."""
-    return [s.mean(s.first * s.expected)]
+    return [s.mean(s.first * s.v_hat)]
 
 
 def dr(s: EpisodeScores) -> Terms:
@@ -211,14 +214,14 @@ def drl(s: EpisodeScores) -> Terms:
 
 def first_step_dm(s: EpisodeScores) -> Terms:
     """E[Σ_a π(a) g(a)], where g is the mean G of the episodes that began with a."""
-    assert s.first_expected is not None
-    return [s.mean(s.last * s.first_expected)]
+    assert s.first_v_hat is not None
+    return [s.mean(s.last * s.first_v_hat)]
 
 
 def first_step_dr(s: EpisodeScores) -> Terms:
     """That, plus E[W (G − g)]."""
-    assert s.first_predicted is not None
-    return [*first_step_dm(s), s.mean(s.final_weight * (s.returns - s.first_predicted))]
+    assert s.first_q_hat is not None
+    return [*first_step_dm(s), s.mean(s.final_weight * (s.returns - s.first_q_hat))]
 
 
 ESTIMATORS = {

@@ -43,7 +43,7 @@ class SlateScores(EpisodeScores):
         assert self.marginal_weight is not None
         return 1 + self.slate_total(self.marginal_weight - 1)
 
-    def unsupported_exposure(self) -> Terms:
+    def unsupported_rewards(self) -> Terms:
         return self.per_unit(self._leaving * (1 + self.below))
 
 
@@ -54,7 +54,7 @@ class WholeSlateScores(SlateScores):
         other = 0 if baseline is None else baseline.weight_down_to(self.horizon)
         return Noise(self.weight_down_to(self.horizon) - other, self.centred)
 
-    def unsupported_exposure(self) -> Terms:
+    def unsupported_rewards(self) -> Terms:
         return self.per_unit(self._leaving * (self.step + 1 + self.below))
 
 
@@ -70,11 +70,11 @@ class ItemScores(SlateScores):
     def noise(self, baseline: Self | None = None) -> Noise:
         return Noise(self.weight - (0 if baseline is None else baseline.weight), self.centred)
 
-    def unsupported_share(self) -> Terms:
-        return [Ratio(self.or_zeros(self.unsupported))]
-
-    def unsupported_exposure(self) -> Terms:
+    def unsupported_share(self) -> Ratio:
         return Scores.unsupported_share(self)
+
+    def unsupported_rewards(self) -> Terms:
+        return Scores.unsupported_rewards(self)
 
     def unsupported_logged(self) -> Terms:
         return Scores.unsupported_logged(self)

@@ -12,12 +12,12 @@ from wouldbe.util.arrays import Floats
 
 def switch_dr(s: Scores, limit: float) -> list[Ratio]:
     """DR up to a weight, and the model alone above it (Wang, Agarwal and Dudík, 2017)."""
-    return [Ratio(s.expected + s.weight * (s.weight <= limit) * s.residual)]
+    return [Ratio(s.v_hat + s.weight * (s.weight <= limit) * s.residual)]
 
 
 def shrunk_dr(s: Scores, strength: float) -> list[Ratio]:
     """DR with weights λw / (w² + λ) (Su, Dimakopoulou, Krishnamurthy and Dudík, 2020)."""
-    return [Ratio(s.expected + strength * s.weight / (s.weight**2 + (strength or 1)) * s.residual)]
+    return [Ratio(s.v_hat + strength * s.weight / (s.weight**2 + (strength or 1)) * s.residual)]
 
 
 def subgaussian_ips(s: Scores, strength: float) -> list[Ratio]:
@@ -27,7 +27,7 @@ def subgaussian_ips(s: Scores, strength: float) -> list[Ratio]:
 
 def subgaussian_dr(s: Scores, strength: float) -> list[Ratio]:
     """DR with those weights."""
-    return [Ratio(s.expected + _harmonic(s.weight, strength) * s.residual)]
+    return [Ratio(s.v_hat + _harmonic(s.weight, strength) * s.residual)]
 
 
 def beta_ips(s: Scores, offset: float) -> list[Ratio]:
@@ -83,16 +83,19 @@ ESTIMATORS = {
         subgaussian_ips,
         "IPS with weights drawn toward one, for lighter tails.",
         threshold=LeastError(subgaussian_ips, lambda weight: 0.1 / weight),
+        threshold_is="share",
     ),
     "subgaussian_dr": Estimator(
         subgaussian_dr,
         "DR with weights drawn toward one, for lighter tails.",
         ("model",),
         LeastError(subgaussian_dr, lambda weight: 0.1 / weight),
+        threshold_is="share",
     ),
     "beta_ips": Estimator(
         beta_ips,
         "IPS on rewards less the constant that minimises its variance.",
         threshold=least_variance_baseline,
+        threshold_is="offset",
     ),
 }

@@ -5,6 +5,8 @@ by up to Γ either way (Tan, 2006). The worst-case shift is that of Dorn, Guo an
 one pooled quantile of the residuals in place of a conditional one, which can only overstate it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import brentq
 
@@ -13,8 +15,13 @@ from wouldbe.util.arrays import Floats
 LARGEST_ODDS = 100.0
 
 
+class Exposure(NamedTuple):
+    weight: Floats  # (π − b)(1 / μ − 1), for the candidate π and the baseline b
+    residual: Floats
+
+
 def worst_shift(odds: float, exposure: Floats, residual: Floats) -> float:
-    """The most that mean(exposure × residual) can rise. Exposure is (π − b)(1/μ − 1)."""
+    """The most that mean(exposure × residual) can rise."""
     if not exposure.any():
         return 0.0
     level, signed, size = odds / (odds + 1), np.sign(exposure) * residual, np.abs(exposure)

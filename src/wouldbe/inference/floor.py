@@ -9,21 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wouldbe.inference.reducer import merge
 from wouldbe.util.arrays import Floats
+from wouldbe.util.merging import Mergeable
 
 POOLED_PRIOR = 30  # the pooled residual variance counts as this many of the heavy rows' own
 USUAL_KURTOSIS = 10  # beyond it, rare residuals hold the variance: events on under a tenth of rows
 
 
 class Noise(NamedTuple):
-    leverage: Floats  # d
+    weight: Floats  # d
     residual: Floats  # e
-    expected_square: Floats | None = None  # E[d² | context], where the logger's table is known
+    second_moment: Floats | None = None  # E[d² | context], where the logger's table is known
 
 
 @dataclass(frozen=True)
-class NoiseTally:
+class NoiseSums(Mergeable):
     rows: float
     units: float  # what the estimate divides by
     e2: float
@@ -34,15 +34,12 @@ class NoiseTally:
     expected_d2: float
 
     @classmethod
-    def of(cls, noise: Noise, sample_weight: Floats | None, units: float) -> "NoiseTally":
+    def of(cls, noise: Noise, sample_weight: Floats | None, units: float) -> "NoiseSums":
         residual = noise.residual if sample_weight is None else noise.residual * sample_weight
-        d2, e2 = noise.leverage**2, residual**2
-        expected = d2 if noise.expected_square is None else noise.expected_square
+        d2, e2 = noise.weight**2, residual**2
+        expected = d2 if noise.second_moment is None else noise.second_moment
         e4, d4, d2e2 = (float(np.einsum("i,i", *pair)) for pair in ((e2, e2), (d2, d2), (d2, e2)))
         return cls(len(d2), units, e2.sum(), e4, d2.sum(), d4, d2e2, expected.sum())
-
-    def __add__(self, other: "NoiseTally") -> "NoiseTally":
-        return NoiseTally(**merge(vars(self), vars(other)))
 
     @property
     def residual_variance(self) -> float:

@@ -37,17 +37,14 @@ class Quantity:
         return Combined(_larger, self, self * -1.0)
 
 
-@dataclass(frozen=True)
 class Estimated(Quantity):
-    """The value of one series of terms."""
-
-    key: Hashable
+    """The value of one series of terms. A subclass's fields say which, and make it hashable."""
 
     def linearise(self, values: Mapping[Hashable, float]) -> tuple[float, Gradient]:
-        return values[self.key], {self.key: 1.0}
+        return values[self], {self: 1.0}
 
     def series(self) -> Iterator[Hashable]:
-        yield self.key
+        yield self
 
 
 @dataclass(frozen=True)

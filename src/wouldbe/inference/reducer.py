@@ -7,20 +7,18 @@
 A first pass over the chunks adds up the totals, and a second the powers of P.
 """
 
-import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from wouldbe.inference.quantities import Gradient, Quantity
 from wouldbe.inference.terms import Terms, Totals
 from wouldbe.util.arrays import Floats, Ints
+from wouldbe.util.merging import Sums, merge
 from wouldbe.util.threads import in_threads
-
-Sums = TypeVar("Sums")
 
 
 class Summands(NamedTuple):
@@ -69,14 +67,6 @@ def measure(
         quantity: Measurement(value, *powers[index])
         for index, (quantity, (value, _)) in enumerate(lines.items())
     }
-
-
-def merge(left: Sums, right: Sums) -> Sums:
-    """Adds two tallies: dictionaries key by key, and anything else with `+`."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        both = {key: merge(left[key], right[key]) for key in left.keys() & right.keys()}
-        return left | right | both  # type: ignore[return-value]
-    return operator.add(left, right)  # type: ignore[no-any-return]
 
 
 def _fold(parts: Sequence[Callable[[], Part]], tally: Callable[[Part], Sums]) -> Sums:

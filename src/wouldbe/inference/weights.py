@@ -9,6 +9,8 @@ from wouldbe.inference.terms import total
 from wouldbe.util.arrays import Floats, Ints
 
 EDGES = np.array([0, 0.25, 0.5, 1, 2, 4, 6, 8, 10, 12, 20, 40, 100, 1000])
+# Absolute amounts of evidence: a small share of ten million rows is plenty.
+MIN_ESS, MIN_CLUSTERS = 100, 30
 KEPT = 5  # the heaviest units that a summary can name
 
 

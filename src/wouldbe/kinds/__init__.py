@@ -1,25 +1,20 @@
-"""The kinds of log. Each brings its estimators, its models and its way of scoring a chunk."""
+"""The kinds of log. Each brings its models, its way of scoring a chunk, and its own checks."""
 
-from wouldbe.kinds.bandit import Bandit
+from wouldbe.kinds.bandit.kind import Bandit
 from wouldbe.kinds.base import Kind
-from wouldbe.kinds.catalogue import Catalogue
-from wouldbe.kinds.continuous import Continuous
-from wouldbe.kinds.episodes import Episodes
-from wouldbe.kinds.slates import Slates
-from wouldbe.kinds.sparse import MANY_ACTIONS, Sparse
+from wouldbe.kinds.continuous.kind import Continuous
+from wouldbe.kinds.episodes.kind import Episodes
+from wouldbe.kinds.slates.kind import Slates
 from wouldbe.logs import Log
 from wouldbe.policies.support import Support
 
+KINDS: dict[str, type[Kind]] = {
+    "bandit": Bandit,
+    "continuous": Continuous,
+    "episodes": Episodes,
+    "slates": Slates,
+}
 
-def kind_for(log: Log, support: Support) -> Kind:
-    kind = _class_for(log)(log.config, log.actions, log.rows, support)
-    kind.read(log)
-    return kind
 
-
-def _class_for(log: Log) -> type[Kind]:
-    has_many = len(log.actions) > MANY_ACTIONS
-    if log.config.kind == "bandit" and (has_many or log.config.catalogue):
-        return Sparse if has_many and Sparse.suits(log) else Catalogue
-    kinds = {"bandit": Bandit, "continuous": Continuous, "episodes": Episodes, "slates": Slates}
-    return kinds[log.config.kind]
+def kind_of(log: Log, support: Support) -> Kind:
+    return KINDS[log.config.shape.name].of(log, support).with_support(support)

@@ -1,133 +1,113 @@
-"""What differs between kinds of log. All else, from tallies to verdicts, is shared."""
+"""What a kind of log provides: a frozen description, whose `fit` gives an immutable scorer."""
 
+from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from wouldbe.config import LOGGER, Config
-from wouldbe.estimators.scores import Estimator
-from wouldbe.inference.reducer import merge
-from wouldbe.inference.uncertain import Uncertain
+from wouldbe.config import Config
+from wouldbe.estimators.registry import ESTIMATORS
+from wouldbe.estimators.scores import Estimator, Need
+from wouldbe.inference.allowances import Caveat
+from wouldbe.inference.confounding import Exposure
+from wouldbe.inference.weights import WeightSummary
+from wouldbe.kinds.scored import ScoredChunk
+from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
-from wouldbe.models.folds import MapFolds
-from wouldbe.policies.support import Gaps, Support
-from wouldbe.result import Assumption, Estimate, Reason, Table
-from wouldbe.scored import Judged, Scope, ScoredChunk
-from wouldbe.util.arrays import Bools, Floats
+from wouldbe.models.folds import MapFolds, fold_of
+from wouldbe.models.greedy import GreedyPolicy
+from wouldbe.policies.decisions import Usage
+from wouldbe.policies.support import MAX_UNSUPPORTED, Support
+from wouldbe.result import Assumption, Reason, TableData
+from wouldbe.util.arrays import Floats, Ints
 from wouldbe.util.threads import Item, Outcome, in_threads
 
-if TYPE_CHECKING:
-    from wouldbe.logs import Log
-    from wouldbe.study import Study
+Sums = TypeVar("Sums")  # a kind's own aggregates, which add up across chunks
+
+
+class Method(NamedTuple):
+    """The estimators that judge one policy. They follow from the config alone."""
+
+    headline: str
+    cross_check: str | None = None  # also consistent, so it must agree with the headline
+    clipped: Mapping[str, str] = {}  # those that take the `clip`, each with its unclipped twin
+    is_smoothed: bool = False  # if so, the interval allows for its `smoothing_bias`
 
 
 @dataclass(frozen=True)
-class Usage:
-    """What one chunk shows of what the policies do, whatever it earns. Keyed by policy."""
+class ScoredLog(Generic[Sums]):
+    """The scores and aggregates of the whole log. Mappings are by policy."""
 
-    gaps: dict[str, Gaps] = field(default_factory=dict)
-    forbidden: dict[str, Gaps] = field(default_factory=dict)  # the gaps that `eligible` makes
-    mix: dict[str, Floats] = field(default_factory=dict)  # expected decisions, by action
-    # For a `prob` policy: decisions in which it may have chosen what the logger could not.
-    blind: dict[str, float] = field(default_factory=dict)
-    stochastic_rows: dict[str, int] = field(default_factory=dict)
-    extra: dict[Any, Any] = field(default_factory=dict)  # a kind's own sums
+    log: Log
+    parts: Sequence[Callable[[], ScoredChunk]]  # each loads one chunk
+    usage: Usage
+    sums: Sums
+    weights: Mapping[str, WeightSummary]
+    unsupported: Mapping[str, float]
 
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**merge(vars(self), vars(other)))
+    def is_supported(self, policy: str) -> bool:
+        return not self.unsupported[policy] > MAX_UNSUPPORTED
 
 
 @dataclass
-class Remarks:
-    """What a kind adds to the result, for one policy or for the log as a whole."""
-
-    tables: dict[str, Table] = field(default_factory=dict)
-    gaps: list[Reason] = field(default_factory=list)  # each gives `revise`
+class PolicyAssessment:
+    tables: dict[str, TableData] = field(default_factory=dict)
+    sensitivity: dict[str, TableData] = field(default_factory=dict)  # of a gain, if it has one
+    missing_support: list[Reason] = field(default_factory=list)  # each gives `revise`
     doubts: list[Reason] = field(default_factory=list)  # each caps the verdict at `pilot`
-    notes: list[Reason] = field(default_factory=list)  # shown beside any doubts
-    diagnostics: dict[str, Any] = field(default_factory=dict)
-    # By estimator and metric, in place of the usual: for one whose own assumption fails.
-    estimates: dict[tuple[str, str], Estimate] = field(default_factory=dict)
-    assumptions: list[Assumption] = field(default_factory=list)  # for the log as a whole
+    notes: list[Reason] = field(default_factory=list)
+    caveats: dict[tuple[str, str], Caveat] = field(default_factory=dict)  # by estimator and metric
+    bandwidth: float | None = None
+    exposure: Exposure | None = None  # to hidden confounding
+    compares_estimators: bool = False
 
 
-class Kind:
-    """Made for one log, fitted once on its training sample, then pickled to whoever scores."""
+@dataclass
+class Assessment:
+    """What a kind hands upward about its own assumptions, weights and models."""
 
-    unit: ClassVar[str]  # the noun for one independent draw
-    registry: ClassVar[Mapping[str, Estimator]]
+    policies: defaultdict[str, PolicyAssessment] = field(
+        default_factory=partial(defaultdict, PolicyAssessment)
+    )
+    tables: dict[str, TableData] = field(default_factory=dict)
+    assumptions: list[Assumption] = field(default_factory=list)
 
-    def __init__(self, config: Config, actions: list[str], rows: int, support: Support) -> None:
-        self.config, self.actions, self.rows, self.support = config, actions, rows, support
-        self.learned: dict[str, Any] = {}  # deployable policies, by name
-        self.width = max(len(actions), 1)  # of its tables, which sets the rows in a chunk
 
-    def read(self, log: "Log") -> None:
-        """Takes what it needs from the log besides chunks."""
+@dataclass(frozen=True)
+class Kind(ABC):
+    """One log, described before anything is fitted."""
 
+    config: Config
+    actions: list[str]
+    rows: int
+    support: Support
+
+    @classmethod
+    def of(cls, log: Log, support: Support) -> Self:
+        """Raises `DataError` if the log cannot be one of this kind."""
+        return cls(log.config, log.actions, log.rows, support)
+
+    def with_support(self, support: Support) -> Self:
+        return replace(self, support=support)
+
+    @abstractmethod
+    def method(self, policy: str) -> Method: ...
+
+    @abstractmethod
     def usage(self, chunk: Chunk) -> Usage:
-        """Runs the policies that need no fitting, so that `check` can try their support."""
-        raise NotImplementedError
+        """Runs the policies that need no fitting, so that validation can check their support."""
 
-    def fit(self, sample: Chunk, map_folds: MapFolds = map) -> None:
-        raise NotImplementedError
-
-    def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage]:
-        """Scores every name in `policies` on every outcome."""
-        raise NotImplementedError
-
-    def each(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
-        """On several threads, unless the user's own code takes part: it may not expect them."""
-        models, policies = self.config.models, self.config.policies.values()
-        has_own = any(each is not None for each in (models.reward, models.propensity))
-        has_code = any(policy.python or policy.mlflow for policy in policies)
-        return (map if has_own or has_code else in_threads)(work, items)
-
-    def headline(self, policy: str) -> str:
-        """The estimator that decides. It follows from the config alone."""
-        raise NotImplementedError
-
-    def clipped(self, policy: str) -> dict[str, str]:
-        """Estimators that take the `clip`, each with its unclipped twin; the last is tested."""
-        return {}
-
-    def cross_check(self, policy: str) -> str | None:
-        """Another consistent estimator, which must agree with the headline within noise."""
-        return None
-
-    def is_smoothed(self, policy: str) -> bool:
-        """If so, its scores have a `smoothing_bias`, and its intervals allow for it."""
-        return False
-
-    def widen(self, study: "Study", uncertain: Uncertain, policy: str, metric: str) -> Uncertain:
-        """Any allowance of this kind's own for what one policy's weights left undrawn."""
-        return uncertain
-
-    def unknown_range(self, low: float, high: float) -> tuple[float, float]:
-        """What a row may earn where the logger never went, given what a logged row may."""
-        return low, high
-
-    def remarks(self, study: "Study") -> dict[str | None, Remarks]:
-        """By policy; None for the log as a whole."""
-        return {}
-
-    def locate(self, study: "Study", row_indices: Sequence[int]) -> list[str]:
-        """Words for the units that hold these rows."""
-        if row_indices and self.config.kind in ("episodes", "slates"):
-            return [f"{self.unit} {label}" for label in study.log.unit_labels(row_indices)]
-        return study.log.locate(row_indices) if row_indices else []
-
-    def pilot_variance(self, study: "Study", policy: str, share: float) -> float:
-        """Of the gain from one unit of a trial that gives the policy this share of traffic."""
-        return study.outcome_variance(self.config.primary) / (share * (1 - share))
+    @abstractmethod
+    def fit(self, sample: Chunk, map_folds: MapFolds = map) -> "Scorer[Any]": ...
 
     @property
-    def estimators(self) -> dict[str, Estimator]:
-        asked = self.config.estimators
-        names = self.registry if asked == "all" else [*asked, *map(self.headline, self.policies)]
-        return {name: estimator for name, estimator in self.registry.items() if name in names}
+    def width(self) -> int:
+        """The width of its tables, which sets the rows in a chunk."""
+        return max(len(self.actions), 1)
 
     @property
     def training_rows(self) -> int:
@@ -135,56 +115,91 @@ class Kind:
         return 100_000
 
     @property
-    def guesses_design(self) -> bool:
-        """Whether the scores' expected squares come from a model of the logger."""
+    def registry(self) -> Mapping[str, Estimator]:
+        return ESTIMATORS[self.config.shape.name]
+
+    def map_chunks(
+        self, work: Callable[[Item], Outcome], items: Iterable[Item]
+    ) -> Iterator[Outcome]:
+        """Uses several threads, unless the user's own code takes part: it may not expect them."""
+        models, policies = self.config.models, self.config.policies.values()
+        has_own = any(each is not None for each in (models.reward, models.propensity))
+        has_code = any(policy.python or policy.mlflow for policy in policies)
+        return (map if has_own or has_code else in_threads)(work, items)
+
+    def fold(self, chunk: Chunk) -> Ints:
+        return fold_of(chunk.split_hash, self.config.models.folds)
+
+    def costs(self, outcome: str) -> Floats:
+        cost = self.config.metrics[outcome].deductions if outcome in self.config.metrics else {}
+        return np.array([cost.get(label, 0.0) for label in self.actions])
+
+    def net_reward(self, chunk: Chunk, outcome: str) -> Floats:
+        costs, gross = self.costs(outcome), chunk.outcomes[outcome]
+        return gross - costs[chunk.action] if costs.any() else gross
+
+    def mean_rewards(self, sample: Chunk) -> dict[str, float]:
+        """By outcome. A `prob` policy has no reward model, so its residuals are from these."""
+        return {
+            outcome: np.average(self.net_reward(sample, outcome), weights=sample.sample_weight)
+            for outcome in self.config.outcomes
+        }
+
+
+@dataclass(frozen=True)
+class Scorer(ABC, Generic[Sums]):
+    """A kind with its fitted models. It is pickled to whoever scores."""
+
+    kind: Kind
+
+    @abstractmethod
+    def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage, Sums]: ...
+
+    def examine(self, sample: Chunk, scored: ScoredChunk) -> Assessment:
+        """Makes the analyses that need models or policies run again, on a sample."""
+        return Assessment()
+
+    def assess(self, scored: ScoredLog[Sums], assessment: Assessment) -> None:
+        """Adds what the whole log's scores show."""
+
+    def offers(self, need: Need) -> bool:
+        """Whether estimators with this need belong in the result at all."""
+        return True
+
+    def unmet(self, need: Need, policy: str) -> str | None:
+        """The reason why estimators with this need do not apply to the policy, if there is one."""
+        if need == "model" and self.kind.config.form(policy) == "prob":
+            return "It needs the policy's probability of every action, not of the logged one alone."
+        return None
+
+    def unknown_range(self, low: float, high: float) -> tuple[float, float]:
+        """The range of a reward where support is missing, given that of a logged one."""
+        return low, high
+
+    def trial_variance(self, sample: ScoredChunk, policy: str, share: float) -> float | None:
+        """The variance of the gain from one unit of a trial, if less than a plain A/B test's."""
+        return None
+
+    @property
+    def models_logging_policy(self) -> bool:
+        """Whether the scores' second moments come from a model, and not from the log."""
         return False
 
     @property
-    def policies(self) -> list[str]:
-        return list(dict.fromkeys([LOGGER, *self.config.policies]))
+    def learned(self) -> Mapping[str, GreedyPolicy]:
+        return {}
 
-    def form(self, policy: str) -> str:
-        return self.config.policies[policy].form if policy in self.config.policies else "logging"
+    @property
+    def estimators(self) -> dict[str, Estimator]:
+        config, asked = self.kind.config, self.kind.config.estimators
+        headlines = [self.kind.method(policy).headline for policy in config.scored_policies]
+        return {
+            name: estimator
+            for name, estimator in self.kind.registry.items()
+            if (asked == "all" or name in (*asked, *headlines))
+            and all(map(self.offers, estimator.needs))
+        }
 
-    def is_logger(self, policy: str) -> bool:
-        return policy == LOGGER or (
-            self.form(policy) == "logging" and not self.config.policies[policy].epsilon
-        )
-
-    def unmet(self, need: str, policy: str, is_deterministic: bool) -> str | None:
-        """Why an estimator with this need does not apply to the policy."""
-        if need == "model" and self.form(policy) == "prob":
-            return "It needs the policy's probability of every action, not of the logged one alone."
-        if need == "deterministic" and not is_deterministic:
-            return "It is defined for deterministic policies only."
-        return None
-
-    def scope(self, *policies: str) -> Scope:
-        """The rows on which these can be compared: those that none of them learned from."""
-        specs = {name: self.config.policies.get(name) for name in (*policies, self.config.baseline)}
-        return frozenset(Judged(n) for n, p in specs.items() if p and (p.learn or p.trained_until))
-
-    def costs(self, outcome: str, actions: Iterable[str] | None = None) -> Floats:
-        cost = self.config.metrics[outcome].deductions if outcome in self.config.metrics else {}
-        return np.array([cost.get(label, 0.0) for label in actions or self.actions])
-
-    def net(self, chunk: Chunk, outcome: str) -> Floats:
-        costs = self.costs(outcome)
-        gross = chunk.outcomes[outcome]
-        return gross - costs[chunk.action] if costs.any() else gross
-
-    def judged(
-        self, chunk: Chunk, design_split: Callable[[], Bools] | None = None
-    ) -> dict[str, Bools]:
-        """By policy, the rows that it did not learn from."""
-        judged = {}
-        for name, policy in self.config.policies.items():
-            if policy.learn:
-                judged[name] = ~design_split() if design_split else np.ones(len(chunk), bool)
-            if (cut := policy.trained_until) and chunk.time is not None:
-                cut = cut.replace(tzinfo=None) - (cut.utcoffset() or cut - cut)
-                later = chunk.time > np.datetime64(cut)
-                if chunk.unit is not None:  # a unit is judged whole or not at all
-                    later = (np.bincount(chunk.unit, ~later) == 0)[chunk.unit]
-                judged[name] = later & judged.get(name, True)
-        return judged
+    def why_not(self, estimator: str, policy: str) -> str | None:
+        needs = self.kind.registry[estimator].needs
+        return next(filter(None, (self.unmet(need, policy) for need in needs)), None)

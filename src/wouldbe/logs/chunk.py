@@ -57,7 +57,18 @@ class Chunk:
         assert self.step is not None
         return self.step
 
-    def first_drawn(self, rows: int) -> "Chunk":
+    @property
+    def propensities(self) -> Floats:
+        """`propensity`, in a log that must have it."""
+        assert self.propensity is not None
+        return self.propensity
+
+    @property
+    def counts(self) -> Floats:
+        """The number of decisions that each row stands for."""
+        return np.ones(len(self)) if self.sample_weight is None else self.sample_weight
+
+    def subsample(self, rows: int) -> "Chunk":
         """A sample of about so many rows, in whole clusters."""
         if len(self) <= rows:
             return self

@@ -153,6 +153,13 @@ class Log:
         ids = self._labels("id", row_indices)
         return [where + private(f" (id {name})") for where, name in zip(words, ids, strict=True)]
 
+    def locate_unit(self, row_index: int) -> str:
+        """Names the decision, episode or slate that holds the row."""
+        if not (unit := self.config.shape.unit_key):
+            return self.locate([row_index])[0]
+        label, row = self._labels("unit", [row_index])[0], self._log.locate(row_index)
+        return private(f"{unit} {label}", f"the {unit} at {row}")
+
     def unit_labels(self, row_indices: Sequence[int]) -> list[str]:
         """Names each row's episode or slate: by its id to the log's owner, else by that row."""
         places = (self._log.locate(int(row_index)) for row_index in row_indices)

@@ -113,7 +113,7 @@ class Mapping:
     def _map_action(self) -> None:
         text, log = self.config.columns.action, self.log
         self._add("action", text, "columns.action", "number")
-        if self.config.kind == "continuous" or "action" not in self:
+        if not self.config.shape.has_discrete_actions or "action" not in self:
             return
         label = self.origins["action"].value.label
         counts = tally(log.database, log.view, label, "actions", text)
@@ -126,7 +126,7 @@ class Mapping:
 
     def _map_columns(self) -> None:
         config, columns = self.config, self.config.columns
-        unit, step = ("slate", "position") if config.kind == "slates" else ("episode", "step")
+        unit, step = config.shape.unit_key or "episode", config.shape.step_key or "step"
         for column, key, use in [
             *((key, key, "number") for key in NUMBERS),
             ("propensity", "density" if columns.density else "propensity", "number"),
@@ -151,7 +151,7 @@ class Mapping:
     def _map_policy(self, name: str, policy: Policy) -> None:
         column, setting = self.choices[name], f"policies.{name}.{policy.form}"
         side = policy_file(name) if policy.file else ""
-        use = "number" if self.config.kind == "continuous" else "actions"
+        use = "number" if not self.config.shape.has_discrete_actions else "actions"
         self._add(column, policy.sql or policy.column, setting, use, side)
         self._add(column, policy.prob, setting, "number", side)
         self._add_table(column, policy.probs, setting, side)
@@ -215,7 +215,7 @@ class Mapping:
 
     def _create_views(self, key_is_integer: bool) -> None:
         log, mapped = self.log, f"{self.log.view}_mapped"
-        if "truncated" in self or self.config.kind == "episodes":
+        if "truncated" in self or self.config.shape.unfolds_in_time:
             self.columns["truncated"] = f"if(__cut, 1, {self.columns.get('truncated', 0)})::double"
         values: dict[str, Any] = {
             "view": mapped,

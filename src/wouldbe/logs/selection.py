@@ -75,8 +75,8 @@ def apply_window(
         "windowed",
         period=period if is_cut else None,
         time=time,
-        unit=unit and log.bind(unit, f"columns.{config.kind[:-1]}").key,
-        is_episode=config.kind == "episodes",
+        unit=unit and log.bind(unit, f"columns.{config.shape.unit}").key,
+        is_episode=config.shape.unfolds_in_time,
     )
     log.is_ordered &= not (is_cut and unit)
     if period and is_cut and not log.count():

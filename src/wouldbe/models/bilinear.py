@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from wouldbe.models.encoding import Inputs
 from wouldbe.models.learners import Examples, Layer, UserLayer
+from wouldbe.models.ridge import fit_ridge
 from wouldbe.util.arrays import Floats, Ints, row_dot
 
 MAX_ALONE, MAX_PRODUCTS = 200, 200  # terms of each sort
@@ -47,19 +48,9 @@ class Bilinear(Layer):
         return self
 
     def _solve(self, z: Floats, f: Floats, terms: Any, target: Floats, weight: Floats) -> None:
-        """The penalty is chosen by generalised cross-validation."""
-        mean, root = np.average(target, weights=weight), np.sqrt(weight)
-        of_z, of_f = np.nonzero(terms)
-        design, centred = (
-            (z.T * root)[of_z] * np.ascontiguousarray(f.T)[of_f],
-            (target - mean) * root,
-        )
-        spread, axes = np.linalg.eigh(design @ design.T)
-        along = axes.T @ (design @ centred)
-        solved = along / (spread + PENALTIES[:, None])
-        squares = centred @ centred - 2 * solved @ along + solved**2 @ spread
-        spare = len(target) - np.sum(spread / (spread + PENALTIES[:, None]), axis=1)
-        self.effects[terms] = axes @ solved[np.argmin(squares / np.maximum(spare, 1e-9) ** 2)]
+        mean, (of_z, of_f) = np.average(target, weights=weight), np.nonzero(terms)
+        design = (z.T[of_z] * np.ascontiguousarray(f.T)[of_f]).T
+        self.effects[terms] = fit_ridge(design, target - mean, weight, PENALTIES)
         self.effects[0, 0] += mean
 
     def at(self, inputs: Inputs, action: Ints) -> Floats:

@@ -1,19 +1,17 @@
 """The catalogue: what each action is like, and which category it belongs to."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from wouldbe.errors import ConfigError
+from wouldbe.logs import Log
 from wouldbe.models.bilinear import ActionFeatures, DescribedUserLayer
 from wouldbe.models.encoding import Encoder
 from wouldbe.models.learners import Layer, UserLayer
 from wouldbe.util.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    from wouldbe.logs import Log
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Items:
     category: Ints | None  # by action: 0, 1, …
 
     @classmethod
-    def of(cls, log: "Log") -> "Items | None":
+    def of(cls, log: Log) -> "Items | None":
         if (settings := log.config.catalogue) is None:
             return None
         table = log.catalogue()

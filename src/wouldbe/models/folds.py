@@ -1,4 +1,4 @@
-"""Splits of the log. They come from each cluster's stable `draw`, so no cluster spans two."""
+"""Splits of the log. They come from each cluster's stable hash, so no cluster spans two."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -16,12 +16,12 @@ def study_rows(actions: int) -> int:
     return min(STUDY_ROWS, max(STUDY_CELLS // actions, 1_000))
 
 
-# The training sample is the rows with the smallest draws, so the splits use later digits.
+# The training sample is the rows with the smallest hashes, so the splits use later digits.
 def fold_of(split_hash: Floats, folds: int) -> Ints:
     return (split_hash * 2**30).astype(np.int64) % folds
 
 
-def in_design_split(split_hash: Floats, last_training_hash: float) -> Bools:
+def in_training_split(split_hash: Floats, last_training_hash: float) -> Bools:
     """Half of the training sample: a `learn` policy is fitted on it, and never judged on it."""
     return np.asarray(
         (split_hash <= last_training_hash) & ((split_hash * 2**24).astype(np.int64) % 2 == 0)

@@ -1,4 +1,4 @@
-"""The `learn: greedy` policy."""
+"""The argmax of a reward model. Saved policies name this class, so it must stay here."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,13 +15,13 @@ from wouldbe.util.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class GreedyPolicy:
-    """Takes the action with the best predicted primary metric, net of costs."""
+    """Takes the allowed action with the best predicted primary metric, net of costs."""
 
     actions: list[str]
     encoder: Encoder
     stack: list[Layer]
     sign: int
-    handicap: Floats  # infinite for an action that the design split never held
+    handicap: Floats  # infinite for an action that the training split never held
 
     def predict(self, features: pd.DataFrame, eligible: Bools | None = None) -> NDArray[Any]:
         """Labels, for a frame with the config's features. `eligible` is rows by `actions`."""
@@ -29,6 +29,5 @@ class GreedyPolicy:
 
     def choose(self, inputs: Inputs, eligible: Bools | None = None) -> Ints:
         worth = np.nan_to_num(self.sign * predict_stack(self.stack, inputs) - self.handicap)
-        return np.asarray(
-            (worth if eligible is None else np.where(eligible, worth, -np.inf)).argmax(1)
-        )
+        allowed = worth if eligible is None else np.where(eligible, worth, -np.inf)
+        return np.asarray(allowed.argmax(axis=1))

@@ -7,7 +7,9 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingRegressor
 
+from wouldbe.logs.chunk import Chunk
 from wouldbe.models.encoding import Inputs
+from wouldbe.models.ridge import gcv, ridge_path
 from wouldbe.util.arrays import Floats, Ints, row_dot, rows_of
 
 
@@ -16,6 +18,10 @@ class Examples(NamedTuple):
     action: Ints
     target: Floats
     weight: Floats  # mean 1
+
+    @classmethod
+    def of(cls, sample: Chunk, inputs: Inputs, target: Floats) -> "Examples":
+        return cls(inputs, sample.action, target, sample.counts / sample.counts.mean())
 
     def take(self, rows: Any) -> "Examples":
         return Examples(self.inputs.take(rows), *(column[rows] for column in self[1:]))
@@ -84,7 +90,7 @@ class Ridge(Layer):
     straight: int  # columns before the hinges
     name = "ridge"
     MAX_CELLS = 4_000_000
-    OWN_PENALTIES, SHARED_PENALTIES = (3.0, 15.0, 100.0, 1e3, 1e5), (1.0, 30.0, 1e3)
+    OWN_PENALTIES, SHARED_PENALTIES = (3.0, 15.0, 100.0, 1e3, 1e5), np.array([1.0, 30.0, 1e3])
 
     def fit(self, examples: Examples) -> Self:
         inputs, action, target, weight = examples
@@ -115,14 +121,11 @@ class Ridge(Layer):
         left, right = reduced[:-1, :-1], reduced[:-1, -1]
         own_freedom = np.trace(absorbed[:, :, :own], axis1=1, axis2=2).sum()
         fits = []
-        for shared_penalty in self.SHARED_PENALTIES:
-            inverse = np.linalg.inv(left + shared_penalty * np.eye(len(left)))
-            shared = inverse @ right
+        for shared, freedom in zip(*ridge_path(left, right, self.SHARED_PENALTIES), strict=True):
             signed = np.append(-shared, 1)
             departures = absorbed @ signed
             squares = signed @ reduced @ signed - np.sum(departures**2 * penalty)
-            spare = max(rows - own_freedom - np.sum(inverse * left), 1e-9)
-            fits.append((float(squares / spare**2), shared, departures))
+            fits.append((float(gcv(squares, rows, own_freedom + freedom)), shared, departures))
         return fits
 
     def at(self, inputs: Inputs, action: Ints) -> Floats:

@@ -1,6 +1,7 @@
 """The propensity model: the logger's distribution over actions, estimated from the features."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,11 +13,14 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from wouldbe.models.encoding import Encoder
-from wouldbe.models.folds import MapFolds
+from wouldbe.config import Config
+from wouldbe.config.user_code import load_estimator
+from wouldbe.logs.chunk import Chunk
+from wouldbe.models.encoding import Encoder, Inputs
+from wouldbe.models.folds import MapFolds, fold_of
 from wouldbe.models.learners import Examples
 from wouldbe.models.reward import MAX_ACTIONS_FOR_TREES, MIN_FOR_RIDGE, MIN_FOR_TREES
-from wouldbe.util.arrays import Bools, Floats, Ints, at_action, rows_of
+from wouldbe.util.arrays import Bools, Floats, at_action, rows_of
 
 MAX_ACTIONS_FOR_LOGISTIC = 200
 
@@ -46,8 +50,11 @@ class PropensityModel:
     actions: int
     straight: int
     floor: float  # keeps an action that a fold never saw from an infinite weight
+    losses: Mapping[str, float]  # out of fold, of each classifier that was tried
 
-    def predict(self, linear: Floats, fold: Ints, eligible: Bools | None = None) -> Floats:
+    def predict(self, inputs: Inputs, chunk: Chunk) -> Floats:
+        linear, eligible = inputs.linear, chunk.eligible
+        fold = fold_of(chunk.split_hash, len(self.classifiers))
         table = np.full((len(fold), self.actions), self.floor, order="F")
         for index, classifier in enumerate(self.classifiers):
             if classifier is not None and len(rows := np.flatnonzero(fold == index)):
@@ -59,26 +66,35 @@ class PropensityModel:
         return np.asarray(table / table.sum(axis=1, keepdims=True))
 
 
-def cross_fit_propensities(
-    classifiers: dict[str, Any],
-    examples: Examples,
-    fold: Ints,
-    *,
-    folds: int,
+def fit_propensities(
+    config: Config,
     actions: int,
-    straight: int,
-    eligible: Bools | None = None,
+    sample: Chunk,
+    encoder: Encoder,
+    inputs: Inputs,
     map_folds: MapFolds = map,
-) -> tuple[PropensityModel, dict[str, float]]:
-    """The classifier with the least out-of-fold log loss, and every one's loss."""
-    models, losses = {}, {}
+) -> PropensityModel:
+    """Cross-fits each classifier, and keeps the one with the least out-of-fold log loss."""
+    thorough, folds = config.propensities == "estimated", config.models.folds
+    classifiers = default_classifiers(encoder, actions, len(sample), config.seed, thorough)
+    if (
+        own := load_estimator(config.models.propensity, config.folder, "models.propensity")
+    ) is not None:
+        classifiers = {"your estimator": own}
+    examples, fold = (
+        Examples.of(sample, inputs, np.zeros(len(sample))),
+        fold_of(sample.split_hash, folds),
+    )
+    models, losses = {}, dict[str, float]()
     for name, classifier in classifiers.items():
-        fit = partial(_fit_fold, classifier, examples, straight)
+        fit = partial(_fit_fold, classifier, examples, encoder.straight)
         fitted = list(map_folds(fit, [fold != index for index in range(folds)]))
-        models[name] = PropensityModel(name, fitted, actions, straight, 0.5 / len(fold))
-        table = models[name].predict(examples.inputs.linear, fold, eligible)
-        losses[name] = log_loss(at_action(table, examples.action), examples.weight)
-    return models[min(losses, key=losses.__getitem__)], losses
+        models[name] = PropensityModel(
+            name, fitted, actions, encoder.straight, 0.5 / len(fold), losses
+        )
+        table = models[name].predict(inputs, sample)
+        losses[name] = log_loss(at_action(table, sample.action), examples.weight)
+    return models[min(losses, key=losses.__getitem__)]
 
 
 def log_loss(propensity: Floats, weight: Floats | None) -> float:

@@ -1,6 +1,6 @@
 """The reward model q(x, a): layers of rising cost, each kept only if it helps out of fold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -9,8 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wouldbe.config import Config
+from wouldbe.config.user_code import load_estimator
+from wouldbe.logs.chunk import Chunk
+from wouldbe.models.catalogue import Items
 from wouldbe.models.encoding import Encoder, Inputs
-from wouldbe.models.folds import MapFolds
+from wouldbe.models.folds import MapFolds, fold_of
 from wouldbe.models.learners import (
     ActionMeans,
     ActionTrees,
@@ -21,6 +25,7 @@ from wouldbe.models.learners import (
     Trees,
     UserLayer,
 )
+from wouldbe.result import TableData
 from wouldbe.util.arrays import Floats, Ints
 
 MIN_FOR_RIDGE, MIN_FOR_TREES = 30, 1_500  # rows
@@ -36,10 +41,16 @@ class Trial(NamedTuple):
 
 
 def default_layers(
-    encoder: Encoder, actions: int, rows: int, seed: int, estimator: Any = None
+    config: Config, encoder: Encoder, actions: int, rows: int, items: Items | None = None
 ) -> list[Layer]:
-    if estimator is not None:
-        return [UserLayer(actions, estimator, encoder.straight)]
+    own = load_estimator(config.models.reward, config.folder, "models.reward")
+    layers = _own_layers(encoder, actions, rows, config.seed)
+    if own is not None:
+        layers = [UserLayer(actions, own, encoder.straight)]
+    return items.shared(layers, encoder.straight) if items else layers
+
+
+def _own_layers(encoder: Encoder, actions: int, rows: int, seed: int) -> list[Layer]:
     layers: list[Layer] = [ActionMeans(actions)]
     if encoder.straight > 1 and rows >= MIN_FOR_RIDGE:
         layers += [Ridge(actions, encoder.straight), Interactions(actions, encoder.straight)]
@@ -80,6 +91,23 @@ class RewardModel:
                 own = inputs.take(rows)
                 values[rows] = sum(predict(layer, own, rows) for layer in stack)
         return values
+
+
+def fit_rewards(
+    config: Config, layers: Sequence[Layer], sample: Chunk, inputs: Inputs, map_folds: MapFolds
+) -> dict[str, RewardModel]:
+    """Cross-fits a model of each outcome, before costs."""
+    folds = config.models.folds
+    fold, examples = fold_of(sample.split_hash, folds), partial(Examples.of, sample, inputs)
+    return {
+        outcome: cross_fit(layers, examples(sample.outcomes[outcome]), fold, folds, map_folds)
+        for outcome in config.modelled_outcomes
+    }
+
+
+def layer_scores(models: Mapping[str, RewardModel]) -> TableData:
+    trials = ((outcome, trial) for outcome, model in models.items() for trial in model.trials)
+    return TableData([{"metric": outcome, **trial._asdict()} for outcome, trial in trials])
 
 
 def predict_stack(stack: Sequence[Layer], inputs: Inputs) -> Floats:

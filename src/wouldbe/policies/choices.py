@@ -1,190 +1,188 @@
-"""Each policy form, as probabilities over the log's actions."""
+"""A policy's probabilities on one chunk, in two forms: a table, or one action a row."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import Any, NoReturn
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from wouldbe.config import Config, Policy
-from wouldbe.errors import ConfigError
-from wouldbe.logs.chunk import Chunk
-from wouldbe.util.arrays import Bools, Floats, Ints, at_action
-from wouldbe.util.redaction import redact
-from wouldbe.util.user_code import load_object
-from wouldbe.util.wording import listing
+from wouldbe.policies.support import CERTAIN, LoggingPolicy, Unsupported
+from wouldbe.util.arrays import Bools, Floats, Ints, at_action, row_dot
 
-SUM_TOLERANCE = 1e-3
+
+@dataclass(frozen=True)
+class Predictions:
+    """The reward model q on one chunk, as a table of rows by actions."""
+
+    table: Floats
+    action: Ints  # the logged one
+
+    @cached_property
+    def q_hat(self) -> Floats:
+        return self.at(self.action)
+
+    @cached_property
+    def mean(self) -> Floats:
+        """Over all actions: what a label that the model never saw is credited with."""
+        return np.asarray(self.table.mean(axis=1))
+
+    def at(self, action: Ints) -> Floats:
+        return at_action(self.table, action)
+
+    def part_of_mean(self, actions: Bools, rows: Ints) -> Floats:
+        return np.asarray(self.table[rows] @ actions / len(actions))
 
 
 @dataclass(frozen=True)
 class Choice:
-    logged: Floats  # the probability of the logged action
-    table: Floats | None = None  # of every action
-    novel: Mapping[str, Floats] = field(default_factory=dict)  # of labels outside the log's actions
+    """π as a table. Without one, only its probability of the logged action is known."""
 
-    def mixed_with(self, other: "Choice", share: float) -> "Choice":
-        assert other.table is not None
-        return Choice(
-            (1 - share) * self.logged + share * other.logged,
-            None if self.table is None else (1 - share) * self.table + share * other.table,
-            {label: (1 - share) * mass for label, mass in self.novel.items()},
-        )
+    logged: Floats
+    table: Floats | None = None
+    unseen: Mapping[str, Floats] = field(default_factory=dict)  # labels outside the log's actions
 
+    def scaled(self, by: Any) -> "Choice":
+        """The probabilities times a number, or times one for each row."""
+        table = None if self.table is None else self.table * np.reshape(by, (-1, 1))
+        return Choice(self.logged * by, table, {k: mass * by for k, mass in self.unseen.items()})
 
-class BadOutput(Exception):
-    """A policy's code returned something that is not a choice, at these places in the log."""
+    def mixed_with(self, uniform: "Choice", share: Any) -> "Choice":
+        """(1 − share) π + share × uniform."""
+        own, added = self.scaled(1 - share), uniform.scaled(share)
+        table = None if own.table is None or added.table is None else own.table + added.table
+        return Choice(own.logged + added.logged, table, own.unseen)
 
-    def __init__(self, policy: str, problem: str, row_indices: Ints) -> None:
-        super().__init__(policy, problem, row_indices)
-        self.policy, self.problem, self.row_indices = policy, problem, row_indices
+    def unsupported(self, logging: LoggingPolicy) -> Floats | None:
+        """The mass, row by row, on actions that the logging policy could not take."""
+        mass = sum(self.unseen.values(), self._zero_propensity_mass(logging))
+        return mass if mass.any() else None
 
+    def unsupported_by_action(self, logging: LoggingPolicy, actions: list[str]) -> Unsupported:
+        masses = dict(self.unseen)
+        if self.table is not None and logging.zero_propensity is not None:
+            lost = self.table * logging.zero_propensity
+            masses |= {actions[a]: lost[:, a] for a in np.flatnonzero(lost.any(axis=0))}
+        return Unsupported.of(masses, logging.chunk)
 
-@dataclass(frozen=True)
-class Chooser:
-    """Applies the config's policies to one chunk."""
+    def second_moment(self, logging: LoggingPolicy, less: "Choice | None" = None) -> Floats | None:
+        """E[w² | x] = Σ π² / μ or, for a difference from another policy, Σ (π − π′)² / μ."""
+        if self.table is None or logging.inverse is None or (less and less.table is None):
+            return None
+        table = self.table - less.table if less and less.table is not None else self.table
+        return np.asarray(np.einsum("ij,ij,ij->i", table, table, logging.inverse))
 
-    config: Config
-    actions: list[str]
-    chunk: Chunk
-    logger: Choice
-    learned: Callable[[], Ints] | None = None
+    def v_hat(self, q: Predictions) -> Floats:
+        """Σ π q."""
+        if self.table is None:
+            return q.q_hat
+        return np.asarray(row_dot(self.table, q.table) + self._unseen_value(q))
 
-    def __call__(self, name: str) -> Choice:
-        policy = self.config.policies[name]
-        choice = self._form(name, policy)
-        return choice.mixed_with(self.uniform(), policy.epsilon) if policy.epsilon else choice
+    def imputed(self, q: Predictions, logging: LoggingPolicy) -> Floats | None:
+        """The part of `v_hat` that comes from unsupported actions."""
+        value = self._zero_propensity_value(q, logging) + self._unseen_value(q)
+        return value if np.any(value) else None
 
-    def uniform(self) -> Choice:
-        eligible, rows, actions = self.chunk.eligible, len(self.chunk), len(self.actions)
-        if eligible is None:
-            return Choice(np.full(rows, 1 / actions), np.full((actions, rows), 1 / actions).T)
-        return self.from_table(eligible / eligible.sum(axis=1, keepdims=True))
+    def volumes(self, logging: LoggingPolicy) -> Floats:
+        """The decisions that each action would get; without a table, by reweighting."""
+        chunk, actions = logging.chunk, len(logging.support.never)
+        if self.table is not None:
+            return np.asarray(np.einsum("i,ij->j", chunk.counts, self.table))
+        reweighted = chunk.counts * self.logged / logging.propensity
+        return np.bincount(chunk.action, reweighted, actions).astype(float)
 
-    def from_table(self, table: Floats) -> Choice:
-        return Choice(at_action(table, self.chunk.action), table)
+    def category_mass(self, category: Ints, logged: Ints) -> Floats:
+        """The mass on the logged action's category."""
+        assert self.table is not None
+        return row_dot(self.table, (category[:, None] == category[logged]).T)
 
-    def from_indices(self, picked: Ints) -> Choice:
-        table = (np.arange(len(self.actions))[:, None] == picked).astype(float).T
-        return Choice((picked == self.chunk.action).astype(float), table)
+    def _unseen_value(self, q: Predictions) -> Any:
+        return sum(self.unseen.values()) * q.mean if self.unseen else 0.0
 
-    def from_labels(self, labels: pd.Categorical) -> Choice:
-        if len(labels.categories) > len(labels):
-            labels = labels.remove_unused_categories()
-        names = [self._label(value) for value in labels.categories]
-        indices = pd.Index(self.actions).get_indexer(names)
-        choice = self.from_indices(indices[labels.codes])
-        outside = np.flatnonzero(indices < 0)
-        novel = {names[code]: labels.codes == code for code in outside[:20]}
-        if len(outside) > 20:
-            novel["other labels"] = np.isin(labels.codes, outside[20:])
-        return replace(choice, novel={k: v.astype(float) for k, v in novel.items() if v.any()})
+    def _zero_propensity_mass(self, logging: LoggingPolicy) -> Floats:
+        if self.table is None:
+            return np.where(logging.propensity >= CERTAIN, 1 - self.logged, 0.0)
+        zero = logging.zero_propensity
+        return np.zeros(len(self.logged)) if zero is None else row_dot(self.table, zero)
 
-    def _form(self, name: str, policy: Policy) -> Choice:
-        match policy.form:
-            case "uniform":
-                return self.uniform()
-            case "logging":
-                return self.logger
-            case "always":
-                codes = np.zeros(len(self.chunk), np.int8)
-                return self.from_labels(pd.Categorical.from_codes(codes, [policy.always]))
-            case "sql" | "column":
-                return self.from_labels(self.chunk.choices[name])
-            case "probs":
-                return self.from_table(self.chunk.choices[name])
-            case "prob":
-                return Choice(self.chunk.choices[name])
-            case "learn" if self.learned:
-                return self.from_indices(self.learned())
-            case _:
-                return self._from_output(name, run_code(name, self.config, self.chunk))
-
-    def _from_output(self, name: str, output: Any) -> Choice:
-        if isinstance(output, pd.DataFrame) and not _holds_labels(output, self.actions):
-            return self._from_probabilities(name, output.rename(columns=self._label))
-        if np.ndim(output) == 2 and np.shape(output)[1] != 1:
-            raise ConfigError(
-                f"policies.{name}: it returned a table without column names. Return labels, or a "
-                "DataFrame with a column of probabilities for each action."
-            )
-        labels = pd.Categorical(np.ravel(output))
-        self._require(name, labels.codes >= 0, "returned no action")
-        choice = self.from_labels(labels)
-        self._require_declared(name, choice)
-        return choice
-
-    def _from_probabilities(self, name: str, frame: pd.DataFrame) -> Choice:
-        frame = frame.apply(pd.to_numeric, errors="coerce").astype(float)
-        values = frame.to_numpy()
-        sound = (values >= 0).all(axis=1) & (np.abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
-        self._require(name, sound, "returned probabilities that are not a distribution")
-        outside = frame.drop(columns=self.actions, errors="ignore")
-        choice = replace(
-            self.from_table(frame.reindex(columns=self.actions, fill_value=0.0).to_numpy()),
-            novel={label: mass.to_numpy() for label, mass in outside.items() if mass.any()},
-        )
-        self._require_declared(name, choice)
-        return choice
-
-    def _require_declared(self, name: str, choice: Choice) -> None:
-        if self.config.actions and choice.novel:
-            problem = f"chose {listing(map(repr, choice.novel))}, which `actions` does not list,"
-            self._require(name, np.sum(list(choice.novel.values()), axis=0) == 0, problem)
-
-    def _require(self, name: str, sound: Bools, problem: str) -> None:
-        if not sound.all():
-            raise BadOutput(name, problem, self.chunk.row_index[~sound])
-
-    def _label(self, value: Any) -> str:
-        """As the log spells it: 1.0 is "1", and True is "true"."""
-        if isinstance(value, bool | np.bool_):
-            return str(value).lower()
-        return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    def _zero_propensity_value(self, q: Predictions, logging: LoggingPolicy) -> Any:
+        if self.table is None or logging.zero_propensity is None:
+            return 0.0
+        return np.einsum("ij,ij,ij->i", self.table, q.table, logging.zero_propensity)
 
 
-def run_code(name: str, config: Config, chunk: Chunk) -> Any:
-    """What a `python` or `mlflow` policy returns for the chunk, in the chunk's row order."""
-    policy, key = config.policies[name], f"policies.{name}"
-    choose = (
-        load_object(policy.python, config.folder, key) if policy.python else _model(policy.mlflow)
-    )
-    assert chunk.frame is not None
-    try:
-        output = choose(chunk.frame.copy(deep=False))
-    except Exception as error:
-        raise ConfigError(f"{key}: its code raised {type(error).__name__}: {error}") from error
-    if np.ndim(output) == 0 or len(output) != len(chunk):
-        _wrong_length(key, output, len(chunk))
-    is_labelled = isinstance(output, pd.Series | pd.DataFrame)
-    if is_labelled and output.index.sort_values().equals(chunk.frame.index):
-        return output.loc[chunk.frame.index]  # the code may have sorted or grouped the rows
-    return output
+@dataclass(frozen=True, kw_only=True)
+class SparseChoice(Choice):
+    """`action` with probability `greedy_share`, and otherwise any action at random.
 
+    It gives the same numbers as a table, at a cost of rows + actions in place of rows × actions.
+    """
 
-def describe(policy: Policy) -> str:
-    words = {
-        "uniform": "every action equally often",
-        "logging": "the logging policy",
-        "learn": "the best action by a reward model fitted on a design split",
-        "mlflow": f"mlflow: {redact(policy.mlflow or '')}",
-    }.get(policy.form, f"{policy.form}: {getattr(policy, policy.form)}")
-    return f"{words}, exploring on {policy.epsilon:.1%} of decisions" if policy.epsilon else words
+    action: Ints  # −1 for an unseen label
+    greedy_share: float
 
+    def mixed_with(self, uniform: Choice, share: float) -> Choice:
+        mixed, greedy_share = super().mixed_with(uniform, share), (1 - share) * self.greedy_share
+        return replace(self, logged=mixed.logged, unseen=mixed.unseen, greedy_share=greedy_share)
 
-def _holds_labels(frame: pd.DataFrame, actions: list[str]) -> bool:
-    return frame.shape[1] == 1 and not (str(frame.columns[0]) in actions and (frame == 1).all(None))
+    def unsupported_by_action(self, logging: LoggingPolicy, actions: list[str]) -> Unsupported:
+        chunk, unseen = logging.chunk, super().unsupported_by_action(logging, actions)
+        if (mass := self.unsupported(logging)) is None:
+            return unseen
+        lost = np.zeros(len(actions))
+        for rows, zero in logging.support.zero_groups(chunk):
+            logged = np.bincount(chunk.action[rows], (chunk.counts * self.logged)[rows], len(lost))
+            lost += zero * (self.volumes(logging, rows) - logged)
+        by_action = Counter({actions[a]: lost[a] for a in np.flatnonzero(lost > 1e-12)})
+        return Unsupported.at(unseen.by_action + by_action, chunk.row_index[mass > 0])
 
+    def second_moment(self, logging: LoggingPolicy, less: Choice | None = None) -> Floats | None:
+        if not logging.support.is_uniform or not isinstance(less, SparseChoice | None):
+            return None
+        actions = len(logging.support.never)
+        own = self._cross_moment(self, actions)
+        if less is None:
+            return own
+        return own + less._cross_moment(less, actions) - 2 * self._cross_moment(less, actions)
 
-def _wrong_length(key: str, output: Any, rows: int) -> NoReturn:
-    found = f"{len(output):,} results" if np.ndim(output) else f"a {type(output).__name__}"
-    raise ConfigError(f"{key}: its code returned {found} for {rows:,} rows. Return one a row.")
+    def v_hat(self, q: Predictions) -> Floats:
+        return self._greedy_value(q) + (1 - self.greedy_share) * q.mean
 
+    def volumes(self, logging: LoggingPolicy, rows: Any = slice(None)) -> Floats:
+        counts, actions = logging.chunk.counts[rows], len(logging.support.never)
+        greedy = self.greedy_share * np.bincount(self.action[rows] + 1, counts, actions + 1)[1:]
+        return np.asarray(greedy + (1 - self.greedy_share) * counts.sum() / actions)
 
-@lru_cache(maxsize=32)
-def _model(uri: str) -> Callable[[pd.DataFrame], Any]:
-    from wouldbe.tracking.registry import load_model  # only this form needs MLflow
+    def category_mass(self, category: Ints, logged: Ints) -> Floats:
+        agrees = np.append(category, -1)[self.action] == category[logged]
+        at_random = np.bincount(category)[category[logged]] / len(category)
+        return np.asarray(self.greedy_share * agrees + (1 - self.greedy_share) * at_random)
 
-    return load_model(uri)
+    def _cross_moment(self, other: "SparseChoice", actions: int) -> Floats:
+        """Σ π π′ / μ, under uniform logging."""
+        own, others = (each.greedy_share * (each.action >= 0) for each in (self, other))
+        masses = (own + 1 - self.greedy_share) * (others + 1 - other.greedy_share)
+        return np.asarray(masses + own * others * (actions * (self.action == other.action) - 1))
+
+    def _greedy_value(self, q: Predictions) -> Floats:
+        if not self.greedy_share:
+            return np.zeros(len(self.action))
+        return self.greedy_share * np.where(self.action < 0, q.mean, q.at(self.action))
+
+    def _zero_propensity_mass(self, logging: LoggingPolicy) -> Floats:
+        mass, logged = np.zeros(len(self.action)), logging.chunk.action
+        for rows, zero in logging.support.zero_groups(logging.chunk):
+            mass[rows] = self.greedy_share * np.append(zero, False)[self.action[rows]]
+            mass[rows] += (1 - self.greedy_share) * zero.mean()
+            mass[rows] -= self.logged[rows] * zero[logged[rows]]
+        return mass
+
+    def _zero_propensity_value(self, q: Predictions, logging: LoggingPolicy) -> Floats:
+        value, groups = np.zeros(len(self.action)), list(logging.support.zero_groups(logging.chunk))
+        greedy = self._greedy_value(q) if groups else value
+        for rows, zero in groups:
+            value[rows] = greedy[rows] * np.append(zero, False)[self.action[rows]]
+            value[rows] += (1 - self.greedy_share) * q.part_of_mean(zero, rows)
+            value[rows] -= (self.logged * q.q_hat)[rows] * zero[q.action[rows]]
+        return value

@@ -1,64 +1,33 @@
-"""Where the logger could go, and how much of a policy lies elsewhere."""
+"""Which actions the logging policy could take, and how much of a policy lies elsewhere."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
-from wouldbe.policies.choices import Choice
-from wouldbe.util.arrays import Bools, Floats, Ints, row_dot
+from wouldbe.util.arrays import Bools, Floats, Ints
+from wouldbe.util.wording import count, listing, percent
 
 MAX_UNSUPPORTED = 0.01  # of a policy's mass; above it, only bounds are given
 CERTAIN = 1 - 1e-9
-BEYOND_CHANCE = 20  # draws expected in a period that had none
+MIN_MISSED_DRAWS = 20  # with this many draws due and none seen, an action was not on offer
 MAX_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
-class Logger:
-    """What is known of the logging policy on one chunk."""
-
-    propensity: Floats
-    table: Floats | None
-    closed: Bools | None  # rows by actions: those it could not take
-    least: float  # a probability below one in the log's size is no rarer, as far as it can tell
-    guess: Floats | None = None  # a model of the table; it only ever widens intervals
-
-    @property
-    def design(self) -> Floats | None:
-        return self.guess if self.table is None else self.table
-
-    @cached_property
-    def inverse(self) -> Floats | None:
-        if self.design is None:
-            return None
-        inverse = 1 / np.maximum(self.design, self.least)
-        return inverse if self.closed is None else inverse * ~self.closed
-
-    def unsupported(self, choice: Choice) -> Floats | None:
-        """The policy's mass, row by row, on actions that the logger could not take."""
-        masses = list(choice.novel.values())
-        if choice.table is None:
-            masses.append(np.where(self.propensity >= CERTAIN, 1 - choice.logged, 0))
-        elif self.closed is not None:
-            masses.append(row_dot(choice.table, self.closed))
-        mass: Floats | None = np.sum(masses, axis=0) if masses else None
-        return mass if mass is not None and mass.any() else None
-
-
-@dataclass(frozen=True)
 class Support:
-    """What the whole log shows of the logger."""
+    """What the whole log shows of the logging policy."""
 
     never: Bools  # by action
     absences: Mapping[int, Bools] = field(default_factory=dict)  # by day, then action
     is_uniform: bool = False
 
     def table(self, chunk: Chunk) -> Floats | None:
-        """The logging distribution, where it is logged or follows from what is."""
+        """The logging probabilities, where they are logged or follow from what is."""
         if chunk.logging is not None or chunk.propensity is None:
             return chunk.logging
         chosen = chunk.propensity[:, None]
@@ -68,22 +37,54 @@ class Support:
             return np.where(chunk.action[:, None] == np.arange(2), chosen, 1 - chosen)
         return None
 
-    def closed(self, chunk: Chunk) -> Bools | None:
-        """Rows by actions: true where the logger could not take that action. None if nowhere."""
-        closed = np.tile(self.never[:, None], len(chunk)).T
+    def zero_groups(self, chunk: Chunk) -> Iterator[tuple[Ints, Bools]]:
+        """Groups of rows, each with the actions that had zero propensity unless logged there."""
+        is_certain, day = np.zeros(len(chunk), bool), chunk.day if self.absences else 0
+        if chunk.logging is None and chunk.propensity is not None:
+            is_certain = chunk.propensity >= CERTAIN
+        groups = [(is_certain, np.ones_like(self.never))]
+        groups += [(~is_certain & (day == d), a | self.never) for d, a in self.absences.items()]
+        groups.append((~is_certain & ~np.isin(day, list(self.absences)), self.never))
+        return ((np.flatnonzero(rows), zero) for rows, zero in groups if zero.any() and rows.any())
+
+    def zero_propensity(self, chunk: Chunk) -> Bools | None:
+        """Rows by actions: true where that action could not be taken. None if nowhere."""
+        zero = np.zeros((len(chunk), len(self.never)), bool, order="F")
+        for rows, actions in self.zero_groups(chunk):
+            zero[rows] = actions
         if chunk.logging is not None:
-            closed |= chunk.logging <= 0
-        elif chunk.propensity is not None and chunk.propensity.max() >= CERTAIN:
-            closed |= (chunk.propensity >= CERTAIN)[:, None]
+            zero |= chunk.logging <= 0
         if chunk.eligible is not None:
-            closed |= ~chunk.eligible
-        if self.absences:
-            days, index = np.unique(chunk.day, return_inverse=True)
-            closed |= np.array([self.absences.get(day, self.never) for day in days])[index]
-        if not closed.any():
+            zero |= ~chunk.eligible
+        if not zero.any():
             return None
-        closed[np.arange(len(chunk)), chunk.action] = False
-        return closed
+        zero[np.arange(len(chunk)), chunk.action] = False
+        return zero
+
+
+@dataclass(frozen=True)
+class LoggingPolicy:
+    """What is known of the logging policy on one chunk. Tables are rows by actions."""
+
+    chunk: Chunk
+    support: Support
+    propensity: Floats
+    min_propensity: float  # one over the log's rows: the log cannot tell anything rarer apart
+    table: Floats | None = None
+    zero_propensity: Bools | None = None
+    modelled_table: Floats | None = None  # stands in for `table`, and only ever widens intervals
+
+    @property
+    def probabilities(self) -> Floats | None:
+        return self.modelled_table if self.table is None else self.table
+
+    @cached_property
+    def inverse(self) -> Floats | None:
+        """1 / μ, and 0 for the actions that could not be taken."""
+        if self.probabilities is None:
+            return None
+        inverse = 1 / np.maximum(self.probabilities, self.min_propensity)
+        return inverse if self.zero_propensity is None else inverse * ~self.zero_propensity
 
 
 def find_absences(counts: Mapping[int, Floats]) -> dict[int, Bools]:
@@ -98,29 +99,35 @@ def find_absences(counts: Mapping[int, Floats]) -> dict[int, Bools]:
             # A week on each side, since an action is often added or retired partway through a day.
             sides = slice(max(start - 7, 0), start), slice(stop, stop + 7)
             rates = [max(drawn[s].sum() - 2, 0) / rows[s].sum() for s in sides if rows[s].sum()]
-            absent[start:stop, action] = min(rates) * rows[start:stop].sum() > BEYOND_CHANCE
+            absent[start:stop, action] = min(rates) * rows[start:stop].sum() > MIN_MISSED_DRAWS
     return {day: absent[index] for index, day in enumerate(days) if absent[index].any()}
 
 
 @dataclass(frozen=True)
-class Gaps:
+class Unsupported:
     """A policy's unsupported mass by action, and the first rows that hold some."""
 
     by_action: Counter[str] = field(default_factory=Counter)
     rows: int = 0
-    row_indices: tuple[int, ...] = ()
+    examples: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, choice: Choice, closed: Bools | None, actions: list[str], chunk: Chunk) -> "Gaps":
-        masses = dict(choice.novel)
-        if choice.table is not None and closed is not None:
-            lost = choice.table * closed
-            masses |= {actions[a]: lost[:, a] for a in np.flatnonzero(lost.any(axis=0))}
-        weight = 1 if chunk.sample_weight is None else chunk.sample_weight
-        row_indices: Ints = chunk.row_index[np.flatnonzero(sum(masses.values()))]
-        by_action = Counter({label: np.sum(mass * weight) for label, mass in masses.items()})
+    def of(cls, masses: Mapping[str, Floats], chunk: Chunk) -> "Unsupported":
+        """`masses` holds, for each label, the unsupported mass on every row."""
+        by_action = Counter({label: np.sum(mass * chunk.counts) for label, mass in masses.items()})
+        return cls.at(by_action, chunk.row_index[np.flatnonzero(sum(masses.values()))])
+
+    @classmethod
+    def at(cls, by_action: Counter[str], row_indices: Ints) -> "Unsupported":
         return cls(by_action, len(row_indices), tuple(np.sort(row_indices)[:MAX_EXAMPLES].tolist()))
 
-    def __add__(self, other: "Gaps") -> "Gaps":
-        row_indices = tuple(sorted(self.row_indices + other.row_indices)[:MAX_EXAMPLES])
-        return Gaps(self.by_action + other.by_action, self.rows + other.rows, row_indices)
+    def __add__(self, other: "Unsupported") -> "Unsupported":
+        examples = tuple(sorted(self.examples + other.examples)[:MAX_EXAMPLES])
+        return Unsupported(self.by_action + other.by_action, self.rows + other.rows, examples)
+
+    def describe(self, log: Log, decisions: float) -> str:
+        """Such as "'call' (12%), on 650 rows such as …"."""
+        shares = self.by_action.most_common()
+        actions = listing(f"'{label}' ({percent(mass / decisions)})" for label, mass in shares)
+        examples = listing(log.locate(self.examples))
+        return f"{actions}, on {count(self.rows, 'row')} such as {examples}"

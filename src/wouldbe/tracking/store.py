@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wouldbe.config import Config
+from wouldbe.policies.mlflow_schema import is_database, require_current_schema, sqlite_file
+from wouldbe.policies.registry import is_in_store, is_store_chosen, require_store_of
 from wouldbe.runs.databases import ensure_database, sqlite_url
 from wouldbe.runs.home import open_home
 from wouldbe.runs.records import Record
 from wouldbe.tracking import embedded
-from wouldbe.tracking.schema import is_database, require_current_schema, sqlite_file
 from wouldbe.util.redaction import without_user
 
 if TYPE_CHECKING:
@@ -87,26 +88,6 @@ def models_from(home: Path, config: Config) -> Iterator[None]:
     finally:
         if not chosen:
             mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
-
-
-def is_in_store(model_uri: str) -> bool:
-    return model_uri.startswith(("models:", "runs:"))
-
-
-def require_store_of(model_uri: str) -> None:
-    """Checks the databases that MLflow's global functions would open to find this model."""
-    import mlflow
-
-    if is_in_store(model_uri):
-        for uri in {mlflow.get_tracking_uri(), mlflow.get_registry_uri()}:
-            require_current_schema(uri)
-
-
-def is_store_chosen() -> bool:
-    """Whether MLflow's global functions have been given a store."""
-    import mlflow
-
-    return bool(mlflow.is_tracking_uri_set())  # type: ignore[no-untyped-call]
 
 
 def run_link(address: str, record: Record) -> str:

@@ -7,16 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from wouldbe.inference.reducer import merge
-from wouldbe.kinds import kind_for
-from wouldbe.kinds.base import Kind, Usage
+from wouldbe.kinds import kind_of
+from wouldbe.kinds.base import Kind
+from wouldbe.kinds.scored import held_out_rows
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
-from wouldbe.policies.choices import BadOutput
-from wouldbe.policies.support import Gaps, Support, find_absences
+from wouldbe.policies.decisions import Usage
+from wouldbe.policies.forms import BadOutput
+from wouldbe.policies.support import Support, find_absences
 from wouldbe.util.arrays import Floats
+from wouldbe.util.merging import merge
 from wouldbe.util.progress import with_progress
-from wouldbe.util.wording import count, listing, percent
+from wouldbe.util.wording import count, listing
 from wouldbe.validation.propensities.audit import days_of
 from wouldbe.validation.suite import Finding
 
@@ -26,7 +28,6 @@ class Overlap:
     """Totals over the log, added a chunk at a time."""
 
     kind: Kind
-    support: Support
     usage: Usage = field(default_factory=Usage)
     population: float = 0
     counts: dict[int, Floats] = field(default_factory=dict)  # by day, then action
@@ -37,13 +38,13 @@ class Overlap:
     rows_after_training: dict[str, int] = field(default_factory=dict)  # by policy
 
     def add(self, chunk: Chunk, usage: Usage | BadOutput) -> None:
-        self.population += len(chunk) if chunk.sample_weight is None else chunk.sample_weight.sum()
+        self.population += chunk.counts.sum()
         for name, values in chunk.outcomes.items():
             low, high = self.ranges.get(name, (np.inf, -np.inf))
             self.ranges[name] = min(low, values.min()), max(high, values.max())
         if actions := len(self.kind.actions):
             self._add_actions(chunk, actions)
-        policies, held_out = self.kind.config.policies, self.kind.judged(chunk)
+        policies, held_out = self.kind.config.policies, held_out_rows(self.kind.config, chunk)
         later = {
             name: int(held_out[name].sum()) for name in held_out if policies[name].trained_until
         }
@@ -71,28 +72,20 @@ class Overlap:
 def measure_overlap(log: Log, on_chunk: Callable[[Chunk], None] | None) -> Overlap:
     """`on_chunk` sees each chunk once, which saves the audit a pass of its own."""
     support = Support(np.array([not log.action_counts.get(each) for each in log.actions], bool))
-    overlap = _one_pass(log, support, on_chunk)
+    kind = kind_of(log, support)
+    overlap = _one_pass(log, kind, on_chunk)
     support = replace(support, is_uniform=overlap.is_uniform)
     if overlap.counts:
         support = replace(support, absences=find_absences(overlap.counts))
     if support.absences or (support.is_uniform and support.never.any()):
-        return _one_pass(log, support, None)  # the first pass changed what counts as supported
-    return replace(overlap, support=support)
+        return _one_pass(log, kind.with_support(support), None)  # less is supported than it seemed
+    return replace(overlap, kind=kind.with_support(support))
 
 
-def describe_gaps(log: Log, gaps: Gaps, population: float) -> str:
-    """Words a policy's gaps in support, such as "'call' (12%), on 650 rows such as …"."""
-    shares = gaps.by_action.most_common()
-    actions = listing(f"'{label}' ({percent(mass / population)})" for label, mass in shares)
-    return (
-        f"{actions}, on {count(gaps.rows, 'row')} such as {listing(log.locate(gaps.row_indices))}"
-    )
-
-
-def _one_pass(log: Log, support: Support, on_chunk: Callable[[Chunk], None] | None) -> Overlap:
-    overlap = Overlap(kind_for(log, support), support)
-    chunks = with_progress("Checking support", log.chunks(width=overlap.kind.width), log.rows)
-    for chunk, usage in overlap.kind.each(partial(_with_usage, overlap.kind), chunks):
+def _one_pass(log: Log, kind: Kind, on_chunk: Callable[[Chunk], None] | None) -> Overlap:
+    overlap = Overlap(kind)
+    chunks = with_progress("Checking support", log.chunks(width=kind.width), log.rows)
+    for chunk, usage in kind.map_chunks(partial(_with_usage, kind), chunks):
         overlap.add(chunk, usage)
         if on_chunk:
             on_chunk(chunk)
@@ -122,14 +115,14 @@ def overlap_findings(log: Log, overlap: Overlap) -> list[Finding]:
         (
             "support",
             "share_unsupported",
-            overlap.usage.gaps,
+            overlap.usage.unsupported,
             "the logger could not",
             "The logger could take",
         ),
         (
             "eligibility",
             "share_ineligible",
-            overlap.usage.forbidden,
+            overlap.usage.ineligible,
             "are not allowed",
             "The rows allow",
         ),
@@ -137,15 +130,15 @@ def overlap_findings(log: Log, overlap: Overlap) -> list[Finding]:
         findings += [
             Finding(
                 check,
-                {quantity: float(gaps.by_action.total() / overlap.population)},
+                {quantity: float(lost.by_action.total() / overlap.population)},
                 f"Policy '{policy}' takes actions that {fault}: "
-                f"{describe_gaps(log, gaps, overlap.population)}."
-                if gaps.rows
+                f"{lost.describe(log, overlap.population)}."
+                if lost.rows
                 else "",
                 f"{fine} every action that the candidates choose.",
                 policy,
             )
-            for policy, gaps in by_policy.items()
+            for policy, lost in by_policy.items()
         ]
     if log.actions:
         counts = sorted((log.action_counts.get(each, 0), each) for each in log.actions)

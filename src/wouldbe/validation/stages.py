@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from wouldbe.errors import DataError
+from wouldbe.kinds.base import Kind
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.expressions import blaming_expressions
-from wouldbe.policies.support import Support
 from wouldbe.result import Check
 from wouldbe.validation.feed.events import event_findings
 from wouldbe.validation.gx import Document
@@ -33,7 +33,7 @@ SAMPLE_ROWS, SAMPLE_CELLS = 30_000, 2_000_000  # for the checks of features and 
 class Validation:
     log: Log  # the one to go on with: it lacks the quarantined rows
     checks: list[Check]
-    support: Support
+    kind: Kind  # with all that the log shows of its support
     ranges: dict[str, tuple[float, float]]  # of each outcome, as observed
     suite_results: list[Document]  # of Great Expectations; they quote no id or text of the log
 
@@ -61,7 +61,7 @@ def validate(log: Log) -> Validation:
         is_doubted = any(check.blocks_launch for check in propensities.checks)
         runs.append(LEAKAGE.run(_leakage_findings(log, sample, overlap, audit, is_doubted)))
     _refuse_on_failure(runs)
-    return Validation(log, _checks(runs), overlap.support, overlap.ranges, _results(runs))
+    return Validation(log, _checks(runs), overlap.kind, overlap.ranges, _results(runs))
 
 
 def validate_rows(log: Log) -> tuple[Log, list[SuiteRun]]:
@@ -95,7 +95,7 @@ def _leakage_findings(
     features, rules = feature_findings(log.config, sample, audit), list(rule_findings(log))
     findings = [*features, *rules, *training_findings(log.config, overlap.rows_after_training)]
     is_doubted = is_doubted or any(_leaks(features))
-    if audit and log.config.kind != "slates" and not (is_doubted or overlap.bad_outputs):
+    if audit and log.config.shape.is_drawn_by_row and not (is_doubted or overlap.bad_outputs):
         named = {each.policy for each in _leaks(rules)}
         agreements = agreement_findings(overlap.kind, audit.sample)
         findings += [each for each in agreements if each.policy not in named]
@@ -107,10 +107,7 @@ def _leaks(findings: Sequence[Finding]) -> Iterator[Finding]:
 
 
 def _sample_rows(log: Log) -> int:
-    columns = log.config.columns
-    tables = columns.logging_probs, columns.eligible, columns.predictions, columns.truth
-    has_table = any(tables) or any(policy.probs for policy in log.config.policies.values())
-    width = 1 + len(columns.features) + has_table * len(log.actions)
+    width = 1 + len(log.config.columns.features) + log.config.has_tables * len(log.actions)
     return min(SAMPLE_ROWS, SAMPLE_CELLS // width)
 
 

@@ -23,7 +23,7 @@ def hole_findings(cells: pd.DataFrame, config: Config, settings: Rewards) -> lis
     silent = {fold(action) for action in settings.silent_actions}
     cells = cells[[fold(str(action)) not in silent for action in cells["action"]]]
     shortfalls = list(_by_day(cells))
-    if config.kind != "continuous":
+    if config.shape.has_discrete_actions:
         shortfalls += [*_by_action(cells), *_by_action_and_day(cells)]
     rate = cells["rewarded"].sum() / max(cells["decisions"].sum(), 1)
     if not rate:

@@ -6,9 +6,11 @@ import numpy as np
 
 from wouldbe.config import Config
 from wouldbe.kinds.base import Kind
+from wouldbe.kinds.scored import held_out_rows
 from wouldbe.logs import Log
 from wouldbe.logs.expressions import columns_read
-from wouldbe.policies.choices import Choice, Chooser
+from wouldbe.policies.choices import Choice
+from wouldbe.policies.forms import Chooser
 from wouldbe.util.wording import count, listing, number
 from wouldbe.validation.propensities.counts import Draws, p_value
 from wouldbe.validation.suite import Finding
@@ -52,12 +54,12 @@ def rule_findings(log: Log) -> Iterator[Finding]:
 def agreement_findings(kind: Kind, sample: Draws) -> Iterator[Finding]:
     """Finds policies that agree with the logged action more often than its propensities allow."""
     config, rows = kind.config, sample.rows
-    names = [name for name in config.policies if kind.form(name) not in FORMS_WITHOUT_LEAKS]
+    names = [name for name in config.policies if config.form(name) not in FORMS_WITHOUT_LEAKS]
     if names and (share := MAX_CELLS / (len(rows) * sample.actions)) < 1:
         rows = rows.take(np.flatnonzero(rows.split_hash <= np.quantile(rows.split_hash, share)))
         sample = Draws.of(rows, sample.actions, kind.rows)
     choose = Chooser(config, kind.actions, rows, Choice(sample.propensity))
-    held_out = kind.judged(rows)
+    held_out = held_out_rows(config, rows)
     for name in names:
         counts = sample.matches(choose(name).logged, held_out.get(name, np.ones(len(rows))))
         evidence = counts.evidence(sample.sample_weight.max()) - np.log10(len(names))

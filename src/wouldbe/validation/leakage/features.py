@@ -17,7 +17,7 @@ MIN_EXPLAINED = 0.8  # of an outcome's variance, for an imbalance to be called t
 def feature_findings(config: Config, sample: Chunk, audit: Audit | None) -> list[Finding]:
     """Each fault is reported once, under its most telling name. `audit` must have passed."""
     # An episode's reward may well follow from its state alone, with actions paying off later.
-    targets = list(dependences(config, sample)) if config.kind == "bandit" else []
+    targets = list(dependences(config, sample)) if config.shape.is_one_choice else []
     if audit is None:
         return list(_target_leakage(targets))
     findings = list(action_leakage(audit))

@@ -35,7 +35,7 @@ class Dependence(NamedTuple):
 def dependences(config: Config, sample: Chunk) -> Iterator[Dependence]:
     """Compares each feature with each metric that decides a verdict."""
     rows = first_rows(sample)
-    if sample.propensity is not None and config.kind == "bandit":
+    if sample.propensity is not None and config.shape.is_one_choice:
         rows = rows[sample.propensity[rows] < CERTAIN]  # elsewhere the features fix the action too
     rows = rows[np.argsort(scrambled(sample.row_index[rows]))]
     ranks = {

@@ -8,10 +8,10 @@ from itertools import takewhile
 import numpy as np
 
 from wouldbe.config import Config
-from wouldbe.inference.reducer import merge
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
 from wouldbe.util.arrays import Ints
+from wouldbe.util.merging import merge
 from wouldbe.util.wording import count, listing, number, percent
 from wouldbe.validation.propensities.causes import favourite_findings, likely_cause
 from wouldbe.validation.propensities.counts import EDGES, LOW_BANDS, Counts, Draws, p_value
@@ -27,7 +27,7 @@ WHOLE_LOG = 0  # stands for the day of a test that is not split by day
 def why_no_audit(config: Config) -> str | None:
     if config.propensities == "estimated":
         return "The propensities are estimated, so there are no logged ones to audit."
-    if config.kind == "continuous":
+    if not config.shape.has_discrete_actions:
         return "The densities of a continuous action are not audited."
     if not (config.columns.propensity or config.columns.logging_probs):
         return "Without `columns.propensity` there is nothing to audit."
@@ -78,7 +78,7 @@ class Audit:
         self.largest_weight = 0.0
 
     def draws(self, chunk: Chunk) -> Draws:
-        if self.log.config.kind == "slates":  # a table need not be given the items above
+        if not self.log.config.shape.is_drawn_by_row:  # a table need not be given the items above
             chunk = replace(chunk, logging=None)
         rows = chunk.take(first_rows(chunk)) if self.once_a_cluster else chunk
         return Draws.of(rows, len(self.log.actions), self.log.rows)

@@ -40,7 +40,7 @@ def _sequence_findings(mapping: Mapping) -> Iterator[Finding]:
     """Also leaves the table `broken_units`, which quarantine reads."""
     if "unit" not in mapping:
         return
-    noun, step = mapping.config.kind[:-1], mapping.origins["step"].text
+    noun, step = mapping.config.shape.unit, mapping.origins["step"].text
     faults = {
         "start": f"lack their beginning: {step!r} must start at 0 in all of them, or at 1 in all",
         "repeat": f"repeat a value of {step!r}",

@@ -60,7 +60,7 @@ def _number(*quantities: str) -> dict[str, str]:
 
 
 def _actions(mapping: Mapping) -> Iterator[Rule]:
-    if mapping.config.kind == "continuous":
+    if not mapping.config.shape.has_discrete_actions:
         yield from _on(mapping, "action", "actions", _number(), "is not a finite number")
         return
     yield from _on(mapping, "action", "actions", {MISSING: "{} >= 0"}, "is empty")
@@ -83,7 +83,7 @@ def _propensities(mapping: Mapping) -> Iterator[Rule]:
         "a percentage (p / 100), a logarithm (exp(p)) or an inverse (1 / p)."
     )
     yield from _on(mapping, "marginal_propensity", "propensities", sql, fault, remedy)
-    if mapping.config.kind == "continuous":
+    if not mapping.config.shape.has_discrete_actions:
         sql, fault, remedy = _number("propensity"), "is not a positive, finite density", MEND
     in_range = next(_on(mapping, "propensity", "propensities", sql, fault, remedy), None)
     yield from filter(None, [in_range])
@@ -203,7 +203,7 @@ def _candidate(mapping: Mapping, name: str, policy: Policy) -> Iterator[Rule]:
         remedy = "A policy must choose on every row; a SQL `case` needs an `else`."
         rules += _on(mapping, column, check, {MISSING: "{} >= 0"}, "gives no action", remedy)
         rules += _unknown(mapping, column, check) if mapping.config.actions else []
-    elif mapping.config.kind == "continuous":  # `prob` is then a density
+    elif not mapping.config.shape.has_discrete_actions:  # `prob` is then a density
         sql = _number("least_probability") if policy.prob else _number()
         rules += _on(mapping, column, check, sql, "is not a usable number")
     else:

@@ -1,0 +1,1 @@
+"""From estimates to verdicts, a recommendation and a trial plan."""

@@ -1,0 +1,136 @@
+"""All that the logs say of each policy, gathered for the verdict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wouldbe.config import LOGGER, Config
+from wouldbe.decision import gates
+from wouldbe.decision.pilot import Trial, trial_of
+from wouldbe.diagnostics.assumptions import assumptions
+from wouldbe.diagnostics.confounding import hidden_confounding
+from wouldbe.diagnostics.weights import (
+    disagreement,
+    projected_volumes,
+    weight_diagnostics,
+    weight_tables,
+)
+from wouldbe.estimation import summaries
+from wouldbe.estimation.estimates import Estimates
+from wouldbe.inference.allowances import Uncertain
+from wouldbe.kinds.base import Assessment
+from wouldbe.logs import Log
+from wouldbe.policies.forms import describe
+from wouldbe.result import (
+    Check,
+    DataSummary,
+    Diagnostics,
+    MetricResult,
+    Reason,
+    Result,
+    SegmentResult,
+    TableData,
+)
+
+
+@dataclass(frozen=True)
+class PolicyEvidence:
+    definition: str
+    rows: int
+    is_baseline: bool
+    diagnostics: Diagnostics
+    metrics: dict[str, MetricResult]
+    gains: dict[str, Uncertain]  # by metric
+    missing_support: list[Reason]
+    doubts: list[Reason]
+    notes: list[Reason]
+    shares: dict[str, float]  # of decisions, for each action with a capacity
+    share_error: float  # of those shares; zero unless they are estimated by reweighting
+    segments: list[SegmentResult]
+    tables: dict[str, TableData]
+    trial: Trial
+
+
+@dataclass(frozen=True)
+class Evidence:
+    config: Config
+    policies: dict[str, PolicyEvidence]
+    tables: dict[str, TableData]
+    result: Result  # all but the policies, the tables and the recommendation
+
+
+def gather(log: Log, checks: list[Check], assessment: Assessment, estimates: Estimates) -> Evidence:
+    config, estimators = log.config, estimates.estimands.fitted.scorer.estimators
+    policies = {name: _policy(log, checks, assessment, estimates, name) for name in config.policies}
+    unsupported = {name: estimates.unsupported(name) for name in config.policies}
+    result = Result(
+        name=config.name,
+        rows=log.rows,
+        baseline=config.baseline,
+        confidence=config.decision.confidence,
+        min_gain=config.decision.min_gain,
+        checks=checks,
+        data=_data(log, estimates),
+        metrics={name: summaries.metric_summary(estimates, name) for name in config.metrics},
+        comparisons=summaries.comparisons(estimates),
+        assumptions=assumptions(config, checks, unsupported, log.cluster) + assessment.assumptions,
+        estimator_notes={name: each.note for name, each in estimators.items()},
+    )
+    return Evidence(config, policies, assessment.tables, result)
+
+
+def _policy(
+    log: Log, checks: list[Check], assessment: Assessment, estimates: Estimates, name: str
+) -> PolicyEvidence:
+    config, found, usage = log.config, assessment.policies[name], estimates.scored.usage
+    gains = {metric: estimates.gain(name, metric) for metric in config.metrics}
+    gain, aggregates = gains[config.primary], estimates.aggregates(name)
+    tables, notes, odds = (
+        weight_tables(estimates, log, name) | found.tables,
+        list(found.notes),
+        None,
+    )
+    if found.compares_estimators:
+        tables["disagreement"] = disagreement(estimates, name)
+    if not (estimates.is_baseline(name) or gain.no_point):
+        tables |= found.sensitivity
+        if found.exposure and len(found.exposure.weight) and np.isfinite(gain.point.value):
+            odds, note, tables["confounding"] = hidden_confounding(gain.point.value, found.exposure)
+            notes.append(note)
+    extras = {"bandwidth": found.bandwidth, "confounding_to_overturn": odds}
+    volumes = projected_volumes(usage, log.actions, name) if config.capacity else {}
+    return PolicyEvidence(
+        definition=describe(config.policies[name]),
+        rows=aggregates.rows,
+        is_baseline=estimates.is_baseline(name),
+        diagnostics=Diagnostics.model_validate(
+            vars(weight_diagnostics(estimates, log, name)) | extras
+        ),
+        metrics={m: summaries.metric_result(estimates, name, m) for m in config.metrics},
+        gains=gains,
+        missing_support=[*gates.missing_support(estimates, log, name), *found.missing_support],
+        doubts=gates.doubts(estimates, log, checks, assessment, name),
+        notes=notes,
+        shares={a: volumes.get(a, 0) / usage.decisions(log.rows) for a in config.capacity},
+        share_error=max(aggregates.weights.ess, 1) ** -0.5 if config.form(name) == "prob" else 0,
+        segments=summaries.segment_results(estimates, name),
+        tables=tables,
+        trial=trial_of(estimates, log, name),
+    )
+
+
+def _data(log: Log, estimates: Estimates) -> DataSummary:
+    config = log.config
+    start, end = (moment.isoformat() for moment in log.span) if log.span else (None, None)
+    return DataSummary(
+        kind=config.shape.name,
+        units=estimates.aggregates(LOGGER).weights.units,
+        clusters=estimates.scored.clusters if log.cluster else None,
+        start=start,
+        end=end,
+        features=config.columns.features,
+        action_counts=log.action_counts,
+        propensities=config.propensities,
+        whole_distribution=estimates.knows_logging_table(LOGGER)
+        and config.propensities == "logged",
+    )

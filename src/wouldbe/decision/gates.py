@@ -1,0 +1,143 @@
+"""The reasons that override any gain: missing support, too little evidence, unsound logs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wouldbe.estimation.estimates import Estimates
+from wouldbe.inference.allowances import BEYOND_NOISE
+from wouldbe.inference.weights import MIN_CLUSTERS, MIN_ESS
+from wouldbe.kinds.base import Assessment
+from wouldbe.logs import Log
+from wouldbe.policies.support import MAX_UNSUPPORTED
+from wouldbe.result import Check, Reason
+from wouldbe.util.wording import count, number, percent
+
+MIN_EVENTS = 25
+MAX_TOP_SHARE = 0.05
+
+
+def missing_support(estimates: Estimates, log: Log, policy: str) -> Iterator[Reason]:
+    usage, config = estimates.scored.usage, estimates.config
+    decisions = usage.decisions(log.rows)
+    if (forbidden := usage.ineligible.get(policy)) and forbidden.rows:
+        where = forbidden.describe(log, decisions)
+        yield Reason(code="ineligible", message=f"It takes actions that are not allowed: {where}.")
+    for name, code, whose in (
+        (policy, "unsupported", "its"),
+        (config.baseline, "baseline_unsupported", "the baseline's"),
+    ):
+        if (mass := estimates.unsupported(name)) > MAX_UNSUPPORTED:
+            lost = usage.unsupported.get(name)
+            where = f": {lost.describe(log, decisions)}" if lost and lost.rows else ""
+            message = (
+                f"{percent(mass)} of {whose} {config.shape.unit}s go where the logger never did"
+            )
+            yield Reason(code=code, message=f"{message}{where}.")
+        elif estimates.possibly_unsupported(name) > MAX_UNSUPPORTED:
+            shortfall = estimates.shortfall(name)
+            if shortfall.value > max(BEYOND_NOISE * shortfall.se, MAX_UNSUPPORTED):
+                message = (
+                    f"About {percent(shortfall.value)} of {whose} probability is on no logged "
+                    "action, and there are actions that the logger could not take."
+                )
+                yield Reason(code=code, message=message)
+
+
+def doubts(
+    estimates: Estimates, log: Log, checks: list[Check], assessment: Assessment, policy: str
+) -> list[Reason]:
+    def weaknesses(name: str) -> list[Reason]:
+        shared = [*_too_little(estimates, log, name), *_unstable(estimates, name)]
+        codes = {reason.code for reason in shared}
+        return shared + [
+            each for each in assessment.policies[name].doubts if each.code not in codes
+        ]
+
+    config, found = estimates.config, weaknesses(policy)
+    for reason in () if config.is_logger(config.baseline) else weaknesses(config.baseline)[:1]:
+        found.append(Reason(code="weak_baseline", message=f"For the baseline: {reason.message}"))
+    if config.propensities == "estimated":
+        message = (
+            "The propensities are estimated, so anything that the logger knew and the features "
+            "omit would bias the gain."
+        )
+        found.append(Reason(code="estimated_propensities", message=message))
+    blocking = (
+        c for c in checks if c.blocks_launch and c.policy in (None, policy, config.baseline)
+    )
+    return found + [Reason(code=check.name, message=check.message) for check in blocking]
+
+
+def _too_little(estimates: Estimates, log: Log, policy: str) -> Iterator[Reason]:
+    aggregates, unit = estimates.aggregates(policy), estimates.config.shape.unit
+    weights, usual = aggregates.weights, estimates.estimands.fitted.usual_value
+    if weights.top_share > MAX_TOP_SHARE:
+        where = log.locate_unit(weights.heaviest[0][1])
+        message = f"One {unit} holds {percent(weights.top_share)} of the weight: {where}."
+        yield Reason(code="dominant_weight", message=message)
+    if (ess := aggregates.expected_ess) < MIN_ESS:
+        message = (
+            f"The {count(weights.units, unit)} count for as much as {number(ess)} of its own "
+            f"would, once reweighted; a verdict needs {MIN_ESS}."
+        )
+        yield Reason(code="low_ess", message=message)
+    elif (clusters := aggregates.clusters).ess < MIN_CLUSTERS:
+        message = (
+            f"Its weight lies in {count(clusters.units, 'cluster')}, which count for as much as "
+            f"{number(clusters.ess)} equal ones; a verdict needs {MIN_CLUSTERS}."
+        )
+        yield Reason(code="few_clusters", message=message)
+    # Few events are evidence too, where the logger's rate would have given many.
+    events = max(aggregates.effective_events, aggregates.expected_events)
+    if usual is not None and events < MIN_EVENTS:
+        message = (
+            f"'{estimates.config.primary}' is mostly {number(usual)}, and the estimate rests on "
+            f"about {number(aggregates.effective_events, digits=1)} effective events; a verdict "
+            f"needs {MIN_EVENTS}."
+        )
+        yield Reason(code="few_events", message=message)
+
+
+def _unstable(estimates: Estimates, policy: str) -> Iterator[Reason]:
+    if (most := estimates.possibly_unsupported(policy)) > MAX_UNSUPPORTED:
+        message = (
+            f"Up to {percent(most)} of its probability may be on actions that the logger could "
+            "not take. Give its probability of every action, with `probs`."
+        )
+        yield Reason(code="unknown_support", message=message)
+    shortfall = estimates.shortfall(policy)
+    if abs(shortfall.value) > np.maximum(BEYOND_NOISE * shortfall.se, MAX_UNSUPPORTED):
+        if shortfall.value > 0:
+            mass = percent(shortfall.value)
+            message = f"{mass} of its mass lies on actions that were not drawn there."
+            yield Reason(code="thin_support", message=message)
+        else:
+            message = (
+                f"Its weights average {number(1 - shortfall.value)}, where right propensities and "
+                "probabilities give 1."
+            )
+            yield Reason(code="excess_weight", message=message)
+    estimands, noise = (
+        estimates.estimands,
+        estimates.value(policy, estimates.config.primary).point.se,
+    )
+
+    def is_real(shift: float, se: float) -> bool:
+        return bool(abs(shift) > np.maximum(BEYOND_NOISE * se, noise) + 1e-12)
+
+    if (gap := estimands.disagreement(policy)) and is_real(estimates[gap].value, estimates[gap].se):
+        method = estimands.method(policy)
+        message = (
+            f"{method.cross_check} and {method.headline} differ by "
+            f"{number(abs(estimates[gap].value))}, which sampling noise does not explain."
+        )
+        yield Reason(code="estimators_disagree", message=message)
+    if clipping := estimands.clipping_shift(policy):
+        cap, shift = clipping[0], estimates[clipping[1]]
+        if is_real(shift.value, shift.se):
+            message = (
+                f"Capping the weights at {number(cap)} moves the estimate by "
+                f"{number(shift.value, signed=True)}, which sampling noise does not explain."
+            )
+            yield Reason(code="clipping_shift", message=message)

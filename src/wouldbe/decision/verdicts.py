@@ -1,0 +1,167 @@
+"""Verdicts. Support comes first, then the amount of evidence, and only then the gain."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from wouldbe.config import Config
+from wouldbe.decision.evidence import Evidence, PolicyEvidence
+from wouldbe.decision.recommendation import recommend
+from wouldbe.inference.intervals import Interval, verdict_tail
+from wouldbe.result import PilotPlan, PolicyResult, Reason, Result, Verdict
+from wouldbe.util.wording import count, listing, number, percent
+
+Guardrail = Literal["held", "broken", "unclear"]
+
+
+class _Bar(NamedTuple):
+    tail: float  # the chance of error that one bound may spend
+    allowance: str  # the same, as the end of a sentence
+
+
+def decide(evidence: Evidence, look: int) -> Result:
+    config = evidence.config
+    candidates = sum(not each.is_baseline for each in evidence.policies.values())
+    tail = verdict_tail(config.decision.confidence, candidates, look)
+    tried = [count(n, noun) for n, noun in ((candidates, "candidate"), (look, "look")) if n > 1]
+    bar = _Bar(tail, f", allowing for {listing(tried)}" if tried else "")
+    policies = {name: _policy_result(config, each, bar) for name, each in evidence.policies.items()}
+    recommendation = recommend(evidence, policies)
+    return evidence.result.model_copy(
+        update={"policies": policies, "recommendation": recommendation, "look": look}
+    )
+
+
+def _policy_result(config: Config, policy: PolicyEvidence, bar: _Bar) -> PolicyResult:
+    guardrails = {
+        name: _guardrail(_improvement(config, policy, name, bar.tail), metric.guardrail)
+        for name, metric in config.metrics.items()
+        if metric.guardrail is not None and not policy.is_baseline
+    }
+    verdict, reasons = _verdict(config, policy, guardrails, bar)
+    plan = policy.trial.plan(config.decision) if verdict == "pilot" else None
+    if harmed := [f"{s.column} = {s.value}" for s in policy.segments if s.harmed]:
+        message = f"It does harm where {listing(harmed)}."
+        reasons.append(Reason(code="segment_harm", message=message))
+    return PolicyResult(
+        verdict=verdict,
+        reasons=reasons + policy.notes,
+        next_step=_next_step(verdict, reasons[0].code, plan, policy.trial.unit),
+        definition=policy.definition,
+        rows=policy.rows,
+        diagnostics=policy.diagnostics,
+        metrics={
+            name: result.model_copy(update={"guardrail": guardrails.get(name)})
+            for name, result in policy.metrics.items()
+        },
+        pilot_plan=plan,
+        segments=policy.segments,
+    )
+
+
+def _verdict(
+    config: Config, policy: PolicyEvidence, guardrails: dict[str, Guardrail], bar: _Bar
+) -> tuple[Verdict, list[Reason]]:
+    if policy.is_baseline:
+        return "reject", [Reason(code="is_baseline", message="This is the baseline.")]
+    slack = -ndtri(bar.tail) * policy.share_error
+    broken = list(_broken_limits(config, policy, guardrails, slack))
+    if policy.missing_support:
+        return "revise", list(policy.missing_support)
+    if policy.doubts:
+        return "pilot", policy.doubts + [each for each in broken if each.code == "over_capacity"]
+    low, high = _improvement(config, policy, config.primary, bar.tail)
+    needed, metric = config.decision.min_gain, f"'{config.primary}'"
+    if high < needed:
+        shortfall = f"It worsens {metric} by at least {number(-high)}"
+        if high >= 0 or needed < 0:
+            shortfall = f"It improves {metric} by at most {number(high)}, short of {number(needed)}"
+        return "reject", [Reason(code="below_min_gain", message=f"{shortfall}."), *broken]
+    if broken:
+        return "revise", broken
+    if np.isnan(low):
+        return "pilot", [
+            Reason(code="no_interval", message=policy.metrics[config.primary].gain.reason or "")
+        ]
+    open_questions = [
+        Reason(
+            code="guardrail_unclear",
+            message=f"The logs cannot show that '{name}' holds its guardrail.",
+        )
+        for name, state in guardrails.items()
+        if state == "unclear"
+    ]
+    open_questions += [
+        Reason(
+            code="capacity_unclear",
+            message=f"The logs cannot show that it keeps '{action}' within capacity. Give its "
+            "probability of every action, with `probs`.",
+        )
+        for action, limit in config.capacity.items()
+        if policy.shares[action] + slack > limit + 1e-9
+    ]
+    if low <= needed:
+        message = (
+            f"The improvement in {metric} could be from {number(low)} to {number(high)}"
+            f"{bar.allowance}; a launch needs more than {number(needed)}."
+        )
+        open_questions.insert(0, Reason(code="inconclusive", message=message))
+    if open_questions:
+        return "pilot", open_questions
+    message = f"It improves {metric} by at least {number(low)}{bar.allowance}."
+    return "launch", [Reason(code="gain_shown", message=message)]
+
+
+def _improvement(config: Config, policy: PolicyEvidence, metric: str, tail: float) -> Interval:
+    """The gain's strict bounds, turned so that more is better."""
+    low, high = policy.gains[metric].interval(tail)
+    return Interval(low, high) if config.metrics[metric].goal == "max" else Interval(-high, -low)
+
+
+def _guardrail(improvement: Interval, margin: float) -> Guardrail:
+    """A test of non-inferiority: absence of shown harm is not enough."""
+    if improvement.low >= -margin:
+        return "held"
+    return "broken" if improvement.high < -margin else "unclear"
+
+
+def _broken_limits(
+    config: Config, policy: PolicyEvidence, guardrails: dict[str, Guardrail], slack: float
+) -> Iterator[Reason]:
+    for name in (name for name, state in guardrails.items() if state == "broken"):
+        change, margin = policy.gains[name].point.value, config.metrics[name].guardrail
+        message = f"It worsens '{name}' by {number(abs(change))}; {number(margin)} is allowed."
+        yield Reason(code="guardrail_broken", message=message)
+    for action, limit in config.capacity.items():
+        if (share := policy.shares[action]) > limit + slack + 1e-9:
+            message = (
+                f"It takes '{action}' on {share:.1%} of decisions; the capacity is {limit:.1%}."
+            )
+            yield Reason(code="over_capacity", message=message)
+
+
+def _next_step(verdict: Verdict, code: str, plan: PilotPlan | None, unit: str) -> str:
+    if plan:
+        days = f" (about {count(max(plan.days, 1), 'day')} of traffic)" if plan.days else ""
+        return (
+            f"Give it {percent(plan.share)} of traffic at random for {count(plan.decisions, unit)} "
+            f"in all{days}, log the propensities, and evaluate that log. If it beats or "
+            f"misses the minimum gain by {number(plan.detectable_gain)} or more, that settles it "
+            f"at least {percent(plan.power)} of the time."
+        )
+    by_cause = {
+        "is_baseline": "None: the others are measured against it.",
+        "ineligible": "Restrict it to the actions that each row allows.",
+        "baseline_unsupported": "Choose a baseline that the logs support, such as the logger.",
+        "guardrail_broken": "Change it so that the guardrail holds, and evaluate it again.",
+        "over_capacity": "Have it take that action less often, or raise the capacity.",
+    }
+    by_verdict = {
+        "launch": "Roll it out behind a hold-out, and keep logging propensities.",
+        "pilot": "Give it a random share of traffic, log the propensities, and evaluate again.",
+        "revise": "Have it defer to the logger there, or let the logger explore those actions.",
+        "reject": "Drop it, or rework it.",
+    }
+    return by_cause.get(code, by_verdict[verdict])

@@ -1,0 +1,1 @@
+"""Numbers that say how far the estimates can be trusted."""

@@ -1,0 +1,102 @@
+"""What a policy's importance weights look like, and how far its estimate leans on the largest."""
+
+from itertools import pairwise
+from typing import Literal
+
+from wouldbe.config import LOGGER
+from wouldbe.estimation.estimands import CLIPS
+from wouldbe.estimation.estimates import Estimates
+from wouldbe.inference.weights import EDGES, WeightSummary
+from wouldbe.logs import Log
+from wouldbe.policies.decisions import Usage
+from wouldbe.result import Diagnostics, TableData
+
+MAX_ACTIONS_SHOWN = 20
+
+
+def weight_diagnostics(estimates: Estimates, log: Log, policy: str) -> Diagnostics:
+    estimands, aggregates = estimates.estimands, estimates.aggregates(policy)
+    weights, fitted = aggregates.weights, estimands.fitted
+    fraction = weights.ess / max(weights.units, 1)
+    can_match = "matched" in fitted.scorer.kind.registry and not estimands.why_not(
+        "matched", policy
+    )
+    return Diagnostics(
+        ess=weights.ess,
+        ess_fraction=fraction,
+        mean_weight=weights.mean,
+        max_weight=weights.largest,
+        top_weight_share=weights.top_share,
+        zero_weight_share=weights.shares[0],
+        unsupported_mass=aggregates.unsupported_share,
+        risk=_risk(fraction),
+        share_above_10=weights.share_above(10),
+        matched_share=weights.share_above(0) if can_match else None,
+        effective_events=None if fitted.usual_value is None else aggregates.effective_events,
+        top_weight_at=None if weights.is_weightless else log.locate_unit(weights.heaviest[0][1]),
+    )
+
+
+def weight_tables(estimates: Estimates, log: Log, policy: str) -> dict[str, TableData]:
+    config, usage = estimates.config, estimates.scored.usage
+    tables = {"weights": _histogram(estimates.aggregates(policy).weights, config.shape.unit)}
+    if policy in usage.volumes:
+        tables["action_mix"] = _action_mix(usage, log, policy)
+    clipped = estimates.estimands.method(policy).clipped
+    if clipped and not estimates.value(policy, config.primary).no_point:
+        textbook, primary = estimates.estimands.textbook, config.primary
+        sweep = {
+            n: [estimates[textbook(n, policy, primary, c)].value for c in CLIPS] for n in clipped
+        }
+        tables["clipping"] = TableData.of_columns({"cap": CLIPS, **sweep})
+    return tables
+
+
+def disagreement(estimates: Estimates, policy: str) -> TableData:
+    estimands, headline = estimates.estimands, estimates.estimands.method(policy).headline
+    values = {
+        name: estimates[estimands.textbook(name, policy, estimates.config.primary)].value
+        for name in estimands.fitted.scorer.estimators
+        if not estimands.why_not(name, policy)
+    }
+    own = values.pop(headline)
+    rows = [{"estimator": name, "difference": value - own} for name, value in values.items()]
+    return TableData(rows, {"headline": headline})
+
+
+def projected_volumes(usage: Usage, actions: list[str], policy: str) -> dict[str, float]:
+    """How many of the log's decisions the policy would give to each action."""
+    outside = usage.unsupported[policy].by_action if policy in usage.unsupported else {}
+    return dict(outside) | dict(zip(actions, usage.volumes[policy].tolist(), strict=True))
+
+
+def _risk(ess_fraction: float) -> Literal["low", "moderate", "elevated", "high"]:
+    if ess_fraction > 0.6:
+        return "low"
+    return "moderate" if ess_fraction > 0.3 else "elevated" if ess_fraction > 0.1 else "high"
+
+
+def _histogram(weights: WeightSummary, unit: str) -> TableData:
+    labels = ["0", *(f"{low:g}–{high:g}" for low, high in pairwise(EDGES)), f"over {EDGES[-1]:g}"]
+    bins = zip(labels, weights.shares, map(weights.share_of, weights.log_masses), strict=True)
+    rows = [
+        {"weight": b, f"share_of_{unit}s": n, "share_of_weight": w} for b, n, w in bins if n > 0
+    ]
+    return TableData(rows, {"unit": unit})
+
+
+def _action_mix(usage: Usage, log: Log, policy: str) -> TableData:
+    logged, own = (projected_volumes(usage, log.actions, each) for each in (LOGGER, policy))
+    busiest = sorted(own, key=lambda a: -max(own[a], logged.get(a, 0)))[:MAX_ACTIONS_SHOWN]
+    shown, decisions = {*busiest, *log.config.capacity}, usage.decisions(log.rows)
+    rows = [
+        {
+            "action": action,
+            "logger_share": logged.get(action, 0) / decisions,
+            "policy_share": volume / decisions,
+            "projected_volume": round(volume),
+        }
+        for action, volume in own.items()
+        if action in shown
+    ]
+    return TableData(rows, {"busiest": len(busiest) if len(busiest) < len(own) else None})

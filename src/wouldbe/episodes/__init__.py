@@ -1,1 +1,0 @@
-"""The models and diagnostics that only episodes need. `kinds.episodes` puts them together."""

@@ -1,0 +1,1 @@
+"""One decision a row, among a fixed list of actions."""

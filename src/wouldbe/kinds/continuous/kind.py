@@ -1,0 +1,216 @@
+"""The description of a log of continuous actions, and its scorer."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from wouldbe.config.user_code import load_estimator
+from wouldbe.errors import ConfigError
+from wouldbe.estimators import kernel
+from wouldbe.estimators.kernel import KernelScores, Window, kernel_weights
+from wouldbe.estimators.scores import Scores
+from wouldbe.inference.allowances import Caveat
+from wouldbe.kinds.base import Assessment, Kind, Method, Scorer
+from wouldbe.kinds.continuous.action_range import ActionRange
+from wouldbe.kinds.scored import ScoredChunk
+from wouldbe.logs import Log
+from wouldbe.logs.chunk import Chunk
+from wouldbe.models.bilinear import Curve, DescribedUserLayer
+from wouldbe.models.encoding import Encoder, Inputs
+from wouldbe.models.folds import MapFolds
+from wouldbe.models.learners import Layer, Trees
+from wouldbe.models.reward import MIN_FOR_TREES, RewardModel, fit_rewards, layer_scores
+from wouldbe.policies.code import run_code
+from wouldbe.policies.decisions import Usage
+from wouldbe.policies.forms import BadOutput
+from wouldbe.policies.support import Support, Unsupported
+from wouldbe.result import Assumption, TableData
+from wouldbe.util.arrays import Floats
+
+RANGE_ROWS = 100_000
+NARROWINGS = (1, 1 / 2, 1 / 4)  # of the reference bandwidth
+MIN_NEAR = 100  # rows within a narrowed kernel
+SWEEP = (1 / 4, 1 / 2, 1, 2, 4)
+SMOOTH = Assumption(
+    name="A smooth response",
+    status="partly checked",
+    message="The mean outcome has no jump or kink within a bandwidth of a policy's action, such "
+    "as at a round price. The bandwidth narrows where the log shows one.",
+)
+
+
+@dataclass(frozen=True)
+class Continuous(Kind):
+    action_range: ActionRange
+
+    @classmethod
+    def of(cls, log: Log, support: Support) -> Self:
+        action_range = ActionRange.of(log.sample(RANGE_ROWS).action)
+        return cls(log.config, log.actions, log.rows, support, action_range)
+
+    def method(self, policy: str) -> Method:
+        if (form := self.config.form(policy)) == "prob":
+            return Method("snips", clipped={"clipped_ips": "ips"})
+        return Method("dr", clipped={"clipped_dr": "dr"}, is_smoothed=form != "logging")
+
+    def usage(self, chunk: Chunk) -> Usage:
+        return _usage(chunk, self.targets(chunk), self.action_range)
+
+    def targets(self, chunk: Chunk) -> dict[str, Floats]:
+        """By policy, the number that it would choose on each row."""
+        names = (name for name in self.config.policies if self.method(name).is_smoothed)
+        return {name: self._target(name, chunk) for name in names}
+
+    def fit(self, sample: Chunk, map_folds: MapFolds = map) -> "ContinuousScorer":
+        config, encoder = self.config, Encoder(sample.features)
+        inputs = encoder(sample.features)
+        models = fit_rewards(config, self._layers(encoder, len(sample)), sample, inputs, map_folds)
+        action_range = self.action_range.given(inputs.linear[:, : encoder.straight], sample.action)
+        scorer = ContinuousScorer(
+            self, encoder, models, action_range, self.mean_rewards(sample), {}
+        )
+        q_hat = models[config.primary].at(inputs, self.fold(sample), sample.action)
+        residual = sample.outcomes[config.primary] - q_hat
+        bandwidths = {
+            name: config.bandwidth or scorer.choose_bandwidth(sample, inputs, target, residual)
+            for name, target in self.targets(sample).items()
+        }
+        return replace(scorer, bandwidths=bandwidths)
+
+    def _target(self, name: str, chunk: Chunk) -> Floats:
+        if (always := self.config.policies[name].always) is not None:
+            return np.full(len(chunk), float(always))
+        if name in chunk.choices:
+            return np.asarray(chunk.choices[name], float)
+        output = np.ravel(run_code(name, self.config, chunk))
+        if len(output) != len(chunk):
+            raise ConfigError(f"policies.{name}: it returned a table. Return one number a row.")
+        target = pd.to_numeric(pd.Series(output), errors="coerce").to_numpy(float)
+        if (is_bad := ~np.isfinite(target)).any():
+            raise BadOutput(name, "returned no finite number", chunk.row_index[is_bad])
+        return np.asarray(target)
+
+    def _layers(self, encoder: Encoder, rows: int) -> list[Layer]:
+        config, straight = self.config, encoder.straight
+        curve = Curve(1, straight, self.action_range.low, self.action_range.high)
+        own = load_estimator(config.models.reward, config.folder, "models.reward")
+        if own is not None:
+            return [DescribedUserLayer(1, own, straight, curve.describe)]
+        # Trees do not see the action: their steps would break the smoothness that kernels need.
+        has_trees = straight > 1 and rows >= MIN_FOR_TREES
+        return [curve, Trees(1, encoder.is_text, config.seed)] if has_trees else [curve]
+
+
+@dataclass(frozen=True)
+class ContinuousScorer(Scorer[None]):
+    kind: Continuous
+    encoder: Encoder
+    reward_models: Mapping[str, RewardModel]
+    action_range: ActionRange  # given the features
+    mean_rewards: Mapping[str, float]
+    bandwidths: Mapping[str, float]
+
+    def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage, None]:
+        config, fold, targets = self.kind.config, self.kind.fold(chunk), self.kind.targets(chunk)
+        inputs, density = self.encoder(chunk.features), chunk.propensities
+        kernels = {
+            n: self._kernel(chunk, inputs, t, self.bandwidths[n]) for n, t in targets.items()
+        }
+
+        def score(outcome: str) -> Callable[[str], Scores]:
+            model, reward = self.reward_models[outcome], chunk.outcomes[outcome]
+            q_hat, mean = model.at(inputs, fold, chunk.action), self.mean_rewards[outcome]
+
+            def of_policy(name: str) -> Scores:
+                if name not in targets:
+                    weight = chunk.choices.get(name, density) / density
+                    own = np.full(len(chunk), mean) if config.form(name) == "prob" else q_hat
+                    return Scores(reward=reward, weight=weight, q_hat=own, v_hat=q_hat)
+                (weight, sharp, lost), v_hat = kernels[name], model.at(inputs, fold, targets[name])
+                scores = KernelScores(
+                    reward=reward, weight=weight, q_hat=q_hat, v_hat=v_hat, sharp_weight=sharp
+                )
+                return (
+                    replace(scores, unsupported=lost, imputed=lost * v_hat)
+                    if lost.any()
+                    else scores
+                )
+
+            return of_policy
+
+        usage = _usage(chunk, targets, self.action_range, self._straight(inputs))
+        return ScoredChunk.of(config, chunk, score), usage, None
+
+    def examine(self, sample: Chunk, scored: ScoredChunk) -> Assessment:
+        config, inputs = self.kind.config, self.encoder(sample.features)
+        found = Assessment(tables={"reward_model": layer_scores(self.reward_models)})
+        found.assumptions.append(SMOOTH)
+        for name, target in self.kind.targets(sample).items():
+            own, scores = found.policies[name], scored[name, config.primary]
+            own.bandwidth = self.bandwidths[name]
+            own.tables["actions"] = _histogram(sample, target)
+            own.tables["bandwidth"] = self._sweep(sample, inputs, target, scores, own.bandwidth)
+            # With no model to absorb the response's curve, these are smoothed most.
+            smoothed = product(("ips", "clipped_ips", "snips"), config.metrics)
+            own.caveats = dict.fromkeys(smoothed, Caveat(is_biased=True))
+        return found
+
+    def choose_bandwidth(
+        self, sample: Chunk, inputs: Inputs, target: Floats, residual: Floats
+    ) -> float:
+        mean_density = float(np.average(sample.propensities, weights=sample.sample_weight))
+        widest = kernel.reference_bandwidth(mean_density, self.kind.rows)
+        weights = [self._kernel(sample, inputs, target, widest * each)[1] for each in NARROWINGS]
+        tried = weights[:1] + [each for each in weights[1:] if np.count_nonzero(each) >= MIN_NEAR]
+        return widest * NARROWINGS[kernel.widest_steady(np.array(tried) * residual * sample.counts)]
+
+    def _straight(self, inputs: Inputs) -> Floats:
+        return inputs.linear[:, : self.encoder.straight]
+
+    def _kernel(
+        self, chunk: Chunk, inputs: Inputs, target: Floats, bandwidth: float
+    ) -> tuple[Floats, Floats, Floats]:
+        """The plain and sharp kernel weights, and the unsupported mass."""
+        low, high = self.action_range.limits(len(chunk), self._straight(inputs))
+        beyond = self.action_range.beyond(target, low, high)
+        unsupported, target = sum(beyond.values(), np.zeros(len(chunk))), target.clip(low, high)
+        distance = np.where(unsupported, np.inf, chunk.action - target)
+        window = Window(distance, low - target, high - target)
+        return *kernel_weights(window, chunk.propensities, bandwidth), unsupported
+
+    def _sweep(
+        self, sample: Chunk, inputs: Inputs, target: Floats, scores: Scores, chosen: float
+    ) -> TableData:
+        rows = []
+        for bandwidth in chosen * np.array(SWEEP):
+            plain, sharp = (
+                np.average(scores.v_hat + weight * scores.residual, weights=sample.sample_weight)
+                for weight in self._kernel(sample, inputs, target, bandwidth)[:2]
+            )
+            rows.append({"bandwidth": bandwidth, "dr": plain, "less_smoothing_bias": sharp})
+        return TableData(rows, {"sample": len(sample)})
+
+
+def _usage(
+    chunk: Chunk, targets: dict[str, Floats], logged: ActionRange, linear: Floats | None = None
+) -> Usage:
+    limits = logged.limits(len(chunk), linear)
+    return Usage({n: Unsupported.of(logged.beyond(t, *limits), chunk) for n, t in targets.items()})
+
+
+def _histogram(sample: Chunk, target: Floats) -> TableData:
+    edges = np.histogram_bin_edges(np.concatenate([sample.action, target]), 12)
+    logged, own = (
+        np.histogram(each, edges, weights=sample.counts)[0] / sample.counts.sum()
+        for each in (sample.action, target)
+    )
+    return TableData(
+        [
+            {"action": f"{low:.4g} to {high:.4g}", "logger_share": one, "policy_share": other}
+            for low, high, one, other in zip(edges, edges[1:], logged, own, strict=False)
+        ]
+    )

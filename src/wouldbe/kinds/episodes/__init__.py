@@ -1,0 +1,1 @@
+"""Several decisions in a row, each of which may change what follows."""

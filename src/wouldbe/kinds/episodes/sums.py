@@ -1,0 +1,130 @@
+"""Sums by step and by state, taken while a chunk is scored. They merge by addition."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wouldbe.config import LOGGER
+from wouldbe.estimators.episodes import LOG_HUGE, EpisodeScores
+from wouldbe.inference.steps import StepMeans, StepTotals, logarithm, share, sums_by
+from wouldbe.kinds.scored import ScoredChunk, scope_of
+from wouldbe.policies.decisions import Decisions
+from wouldbe.util.arrays import Floats, Ints
+from wouldbe.util.merging import Mergeable
+
+
+@dataclass(frozen=True)
+class StepSums(Mergeable):
+    """Sums of one kind of weight. An episode that has ended keeps counting, with its last."""
+
+    episodes: int
+    population: float
+    weights: StepTotals
+    squares: StepTotals
+    reached: StepTotals  # its means are the policy's chance of being under way
+    spread: StepTotals  # its means are the variance of ρ, in the states that the policy reaches
+
+    @classmethod
+    def of(cls, s: EpisodeScores, log_prefix_weight: Floats, sampling: Floats | None) -> "StepSums":
+        log_weight, ones = log_prefix_weight + logarithm(s.weight), np.ones(len(s.step))
+        square = s.weight**2 if s.second_moment is None else s.second_moment
+        return cls(
+            episodes=int(s.last.sum()),
+            population=float((ones if sampling is None else sampling)[s.last].sum()),
+            weights=StepMeans(s.step, log_weight, ones).totals(sampling),
+            squares=StepMeans(s.step, 2 * log_weight, ones).totals(
+                None if sampling is None else sampling**2
+            ),
+            reached=StepMeans(s.step, log_prefix_weight, ones, log_weight).totals(sampling),
+            spread=StepMeans(s.step, log_prefix_weight, square - 1, log_weight).totals(sampling),
+        )
+
+    @property
+    def ess(self) -> Floats:
+        return share(2 * self.weights.log_masses, self.squares.log_masses)
+
+    @property
+    def mean_weight(self) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(self.weights.log_masses) / self.population
+
+    @property
+    def foreseen_ess(self) -> float:
+        """n / E[W²]. A sample's own ESS overstates this until its heaviest paths are drawn."""
+        added = self.spread.means.clip(0) * np.append(1, self._growth[:-1])
+        return float(1 / (1 / self.episodes + self._capped(added).sum()))
+
+    @property
+    def path_ess(self) -> float:
+        """The lesser of the effective samples that were drawn and that were to be expected."""
+        return min(self.ess.min(), self.foreseen_ess) if self.episodes else 0.0
+
+    def undrawn(self, gamma: float) -> float:
+        """How far the squared weights to be expected exceed those drawn, as a share of those."""
+        discount = gamma ** (2 * np.arange(len(self.ess)))
+        foreseen = discount @ self._capped(self.reached.means * self._growth)
+        drawn = discount @ (self.squares.means / self.ess)
+        return max(float(foreseen / drawn) - 1, 0)
+
+    @property
+    def _growth(self) -> Floats:
+        """Π E[ρ²] up to each step, among the episodes still under way."""
+        variance = self.spread.means.clip(0) / np.maximum(self.reached.means, 1e-300)
+        return np.asarray(np.exp(np.minimum(np.log1p(variance).cumsum(), LOG_HUGE)))
+
+    def _capped(self, squares: Floats) -> Floats:
+        """At worst, all of the policy's mass at a step rests on one episode."""
+        return np.minimum(squares / self.episodes, self.reached.means**2)
+
+
+@dataclass(frozen=True)
+class StateSums(Mergeable):
+    """Where a policy would be, and what it would do there, in decisions of the whole log."""
+
+    visits: Floats  # by state and action
+    unsupported: Floats  # by state
+
+    @classmethod
+    def of(
+        cls, s: EpisodeScores, table: Floats, state: Ints, states: int, sampling: Floats | None
+    ) -> "StateSums":
+        counted = np.ones(len(state)) if sampling is None else sampling
+        masses = StepMeans(s.step, s.log_prefix_weight, counted).totals(sampling).log_masses
+        prefix_weight = share(s.log_prefix_weight, masses[s.step]) * counted * counted[s.last].sum()
+        visits = np.column_stack([sums_by(state, prefix_weight * each, states) for each in table.T])
+        return cls(visits, sums_by(state, prefix_weight * s.or_zeros(s.unsupported), states))
+
+
+@dataclass(frozen=True)
+class EpisodeSums(Mergeable):
+    counts: Floats  # of rows, by state and action
+    states: dict[str, StateSums]  # by policy, like the next two
+    paths: dict[str, StepSums]  # of the products of weights
+    marginalised: dict[str, StepSums]
+
+    @classmethod
+    def of(
+        cls, decisions: Decisions, scored: ScoredChunk, state: Ints, states: int
+    ) -> "EpisodeSums":
+        config, chunk = decisions.config, decisions.logging.chunk
+        taken = (chunk.action[:, None] == np.arange(len(decisions.actions))).astype(float)
+        sums = cls(
+            np.column_stack([np.bincount(state, each, states) for each in taken.T]), {}, {}, {}
+        )
+        for name, choice in decisions.choices.items():
+            held_out = scored.within(scope_of(config, name))
+            whole, own = scored[name, config.primary], held_out[name, config.primary]
+            assert isinstance(whole, EpisodeScores)
+            assert isinstance(own, EpisodeScores)
+            table = (
+                taken * whole.weight[:, None]
+                if choice.table is None or name == LOGGER
+                else choice.table
+            )
+            sums.states[name] = StateSums.of(whole, table, state, states, chunk.sample_weight)
+            sums.paths[name] = StepSums.of(own, own.log_before, held_out.sample_weight)
+            if own.log_state_ratio is not None:
+                sums.marginalised[name] = StepSums.of(
+                    own, own.log_state_ratio, held_out.sample_weight
+                )
+        return sums

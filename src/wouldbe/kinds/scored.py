@@ -1,0 +1,142 @@
+"""A chunk after scoring, and the series of it that the reducer can be asked for."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from datetime import UTC
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wouldbe.config import Config, denominator
+from wouldbe.estimators.scores import Scores
+from wouldbe.inference.quantities import Estimated, Quantity
+from wouldbe.inference.reducer import Summands
+from wouldbe.inference.terms import Terms
+from wouldbe.logs.chunk import Chunk
+from wouldbe.util.arrays import Bools, Floats, Ints, renumber
+
+
+class HeldOut(NamedTuple):
+    """The rows that a policy did not learn from."""
+
+    policy: str
+
+
+class Segment(NamedTuple):
+    column: str
+    value: str
+
+
+Scope = frozenset[HeldOut | Segment]  # the rows that meet every condition
+EVERYWHERE: Scope = frozenset()
+
+
+def scope_of(config: Config, *policies: str) -> Scope:
+    """The rows on which these and the baseline can be compared: none learned from them."""
+    specs = {name: config.policies.get(name) for name in (*policies, config.baseline)}
+    return frozenset(HeldOut(n) for n, p in specs.items() if p and (p.learn or p.trained_until))
+
+
+def held_out_rows(config: Config, chunk: Chunk, training: Bools | None = None) -> dict[str, Bools]:
+    """By policy, the rows that it did not learn from. `learn` policies saw those in `training`."""
+    held_out = {}
+    for name, policy in config.policies.items():
+        if policy.learn:
+            held_out[name] = np.ones(len(chunk), bool) if training is None else ~training
+        if (cut := policy.trained_until) and chunk.time is not None:
+            cut = cut.astimezone(UTC).replace(tzinfo=None) if cut.tzinfo else cut
+            later = chunk.time > np.datetime64(cut)
+            if chunk.unit is not None:  # a unit is held out whole or not at all
+                later = (np.bincount(chunk.unit, ~later) == 0)[chunk.unit]
+            held_out[name] = later & held_out.get(name, True)
+    return held_out
+
+
+@dataclass(frozen=True)
+class Series(Estimated):
+    """An estimator's terms, on one policy, outcome and scope."""
+
+    terms: Callable[..., Terms]
+    policy: str
+    outcome: str
+    scope: Scope = EVERYWHERE
+    threshold: float | None = None
+
+
+def of_metric(config: Config, metric: str, of_outcome: Callable[[str], Quantity]) -> Quantity:
+    """A metric is one outcome, or a ratio of two."""
+    if config.metrics[metric].per:
+        return of_outcome(metric) / of_outcome(denominator(metric))
+    return of_outcome(metric)
+
+
+@dataclass(frozen=True)
+class ScoredChunk:
+    row_index: Ints
+    sample_weight: Floats | None
+    cluster: Ints | None
+    scores: dict[tuple[str, str], Scores]  # by policy and outcome
+    held_out: dict[str, Bools] = field(default_factory=dict)  # by policy, if not every row is
+    segments: dict[str, pd.Categorical] = field(default_factory=dict)
+    rows: Ints | None = None  # of `scores`, if this is a view of some
+    _views: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        config: Config,
+        chunk: Chunk,
+        score: Callable[[str], Callable[[str], Scores]],
+        training: Bools | None = None,
+    ) -> "ScoredChunk":
+        """`score` takes an outcome, and gives the function that scores each policy on it."""
+        scores: dict[tuple[str, str], Scores] = {}
+        for outcome in config.outcomes:
+            of_policy = score(outcome)
+            scores |= {(name, outcome): of_policy(name) for name in config.scored_policies}
+        segments = chunk.segments
+        if chunk.step is not None:  # a unit belongs to the segment of its first row
+            segments = {k: each[np.arange(len(chunk)) - chunk.step] for k, each in segments.items()}
+        held_out = held_out_rows(config, chunk, training)
+        return cls(chunk.row_index, chunk.sample_weight, chunk.cluster, scores, held_out, segments)
+
+    def __getitem__(self, key: tuple[str, str]) -> Scores:
+        if self.rows is None:
+            return self.scores[key]
+        if key not in self._views:
+            self._views[key] = self.scores[key].take(self.rows)
+        scores: Scores = self._views[key]
+        return scores
+
+    def within(self, scope: Scope) -> "ScoredChunk":
+        if scope and scope not in self._views:
+            rows = np.flatnonzero(np.all([self._meets(each) for each in scope], axis=0))
+            self._views[scope] = ScoredChunk(
+                self.row_index[rows],
+                None if self.sample_weight is None else self.sample_weight[rows],
+                None if self.cluster is None else renumber(self.cluster[rows]),
+                self.scores,
+                rows=rows,
+            )
+        return self._views[scope] if scope else self
+
+    def summands(self, series: Series) -> Summands:
+        view = self.within(series.scope)
+        threshold = () if series.threshold is None else (series.threshold,)
+        terms = series.terms(view[series.policy, series.outcome], *threshold)
+        return Summands(terms, view.sample_weight, view.cluster)
+
+    def lean(self) -> "ScoredChunk":
+        """A copy without caches, or what only the aggregates need."""
+        scores = {
+            key: replace(scores, second_moment=None, gain_second_moment=None)
+            for key, scores in self.scores.items()
+        }
+        return replace(self, scores=scores, _views={})
+
+    def _meets(self, condition: HeldOut | Segment) -> Any:
+        if isinstance(condition, HeldOut):
+            return self.held_out[condition.policy]
+        labels = self.segments[condition.column]
+        return labels.codes == labels.categories.get_indexer([condition.value])[0]

@@ -1,0 +1,1 @@
+"""Several items shown together, a row for each position."""

@@ -1,0 +1,113 @@
+"""The logging policy and every candidate on one chunk: their weights, values and support."""
+
+from dataclasses import dataclass, field, replace
+from typing import TypedDict
+
+import numpy as np
+
+from wouldbe.config import LOGGER, Config
+from wouldbe.policies.choices import Choice, Predictions, SparseChoice
+from wouldbe.policies.support import CERTAIN, LoggingPolicy, Unsupported
+from wouldbe.util.arrays import Floats
+from wouldbe.util.merging import Mergeable
+
+
+@dataclass(frozen=True)
+class Usage(Mergeable):
+    """What the policies do, whatever it earns. Each field is keyed by policy."""
+
+    unsupported: dict[str, Unsupported] = field(default_factory=dict)
+    ineligible: dict[str, Unsupported] = field(default_factory=dict)
+    volumes: dict[str, Floats] = field(default_factory=dict)  # expected decisions, by action
+    # For a `prob` policy: decisions in which it may have chosen an action of zero propensity.
+    unknown_support: dict[str, float] = field(default_factory=dict)
+    stochastic_rows: dict[str, int] = field(default_factory=dict)
+
+    def decisions(self, rows: int) -> float:
+        """The number of decisions that the log's rows stand for."""
+        return float(self.volumes[LOGGER].sum()) if LOGGER in self.volumes else rows
+
+
+class Weights(TypedDict):
+    """The fields of `Scores` that do not depend on the outcome."""
+
+    weight: Floats
+    unsupported: Floats | None
+    second_moment: Floats | None
+    gain_second_moment: Floats | None
+
+
+class Values(TypedDict):
+    """The fields of `Scores` that come from the reward model."""
+
+    q_hat: Floats
+    v_hat: Floats
+    imputed: Floats | None
+
+
+@dataclass(frozen=True)
+class Decisions:
+    config: Config
+    actions: list[str]
+    logging: LoggingPolicy
+    choices: dict[str, Choice]
+
+    def weights(self, policy: str) -> Weights:
+        logging, is_logger = self.logging, self.config.is_logger(policy)
+        own, baseline = self.with_table(policy), self.with_table(self.config.baseline)
+        return Weights(
+            weight=self.choices[policy].logged / logging.propensity,
+            unsupported=None if is_logger else own.unsupported(logging),
+            second_moment=own.second_moment(logging),
+            gain_second_moment=own.second_moment(logging, less=baseline),
+        )
+
+    def values(self, policy: str, q: Predictions) -> Values:
+        choice = self.choices[policy]
+        imputed = None if self.config.is_logger(policy) else choice.imputed(q, self.logging)
+        return Values(q_hat=q.q_hat, v_hat=choice.v_hat(q), imputed=imputed)
+
+    def support(self) -> Usage:
+        """The part of the usage that validation checks."""
+        logging, eligible = self.logging, self.logging.chunk.eligible
+        candidates = {n: c for n, c in self.choices.items() if not self.config.is_logger(n)}
+        ineligible = {}
+        if eligible is not None:
+            rules = replace(logging, zero_propensity=~eligible)
+            ineligible = {
+                name: replace(choice, unseen={}).unsupported_by_action(rules, self.actions)
+                for name, choice in candidates.items()
+            }
+        lost = {n: c.unsupported_by_action(logging, self.actions) for n, c in candidates.items()}
+        return Usage(lost, ineligible)
+
+    def usage(self) -> Usage:
+        logging, chunk = self.logging, self.logging.chunk
+        logged = np.bincount(chunk.action, chunk.counts, len(self.actions)).astype(float)
+        return self.support() + Usage(
+            volumes={
+                name: logged if self.config.is_logger(name) else choice.volumes(logging)
+                for name, choice in self.choices.items()
+            },
+            unknown_support=self._unknown_support(),
+            stochastic_rows={
+                name: int(np.count_nonzero((choice.logged > 0) & (choice.logged < 1)))
+                for name, choice in self.choices.items()
+            },
+        )
+
+    def with_table(self, policy: str) -> Choice:
+        choice = self.choices[policy]
+        if self.config.is_logger(policy) and not isinstance(choice, SparseChoice):
+            return Choice(choice.logged, self.logging.probabilities)
+        return choice
+
+    def _unknown_support(self) -> dict[str, float]:
+        chunk = self.logging.chunk
+        names = [name for name in self.choices if self.config.form(name) == "prob"]
+        if not names or (zero := self.logging.support.zero_propensity(chunk)) is None:
+            return {}
+        is_open = (zero if chunk.eligible is None else zero & chunk.eligible).any(axis=1)
+        if chunk.propensity is not None:  # where there was no choice, the mass is known exactly
+            is_open &= chunk.propensity < CERTAIN
+        return {n: float(chunk.counts @ (is_open & (self.choices[n].logged < 1))) for n in names}

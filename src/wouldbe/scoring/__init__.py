@@ -1,0 +1,1 @@
+"""Cross-fits a kind on the training sample, then scores the whole log."""

@@ -1,0 +1,51 @@
+"""Everything that is learned from the training sample, before the whole log is scored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wouldbe.kinds.base import Assessment, Kind, Scorer
+from wouldbe.kinds.scored import ScoredChunk
+from wouldbe.logs import Log
+from wouldbe.models.folds import MapFolds, study_rows
+from wouldbe.util.threads import without_blas_threads
+
+TRAINING_CELLS = 16_000_000
+USUAL_SHARE = 0.7  # if one value fills this much of the primary metric, the others are events
+
+
+@dataclass(frozen=True)
+class Fitted:
+    scorer: Scorer[Any]
+    sample: ScoredChunk  # a part of the training sample, for tuning and planning
+    assessment: Assessment  # from that sample
+    thresholds: dict[tuple[str, str, str], float]  # by estimator, policy and outcome
+    usual_value: float | None
+
+
+def fit(log: Log, kind: Kind, map_folds: MapFolds = map) -> Fitted:
+    config = log.config
+    affordable = TRAINING_CELLS // kind.width if config.has_tables else log.rows
+    training = log.sample(min(kind.training_rows, affordable))
+    sample = training.subsample(study_rows(kind.width))
+    with without_blas_threads():
+        scorer = kind.fit(training, map_folds)
+        scored, _, _ = scorer.score(sample)
+        assessment = scorer.examine(sample, scored)
+    values, counts = np.unique(training.outcomes[config.primary], return_counts=True)
+    usual = float(values[counts.argmax()]) if counts.max() >= USUAL_SHARE * len(training) else None
+    return Fitted(scorer, scored, assessment, _thresholds(scorer, scored), usual)
+
+
+def _thresholds(scorer: Scorer[Any], sample: ScoredChunk) -> dict[tuple[str, str, str], float]:
+    config, share = scorer.kind.config, len(sample.row_index) / scorer.kind.rows
+    thresholds = {}
+    for name, estimator in scorer.estimators.items():
+        for (policy, outcome), scores in sample.scores.items() if estimator.threshold else ():
+            if name in config.thresholds or not callable(estimator.threshold):
+                threshold = config.thresholds.get(name, config.clip)
+            else:
+                threshold = estimator.threshold(scores, sample.sample_weight, share)
+            thresholds[name, policy, outcome] = threshold
+    return thresholds

@@ -1,0 +1,81 @@
+"""Scores the whole log a chunk at a time, so that memory never holds rows × actions."""
+
+import pickle
+import uuid
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wouldbe.kinds.base import Assessment, ScoredLog
+from wouldbe.kinds.scored import Scope, ScoredChunk, scope_of
+from wouldbe.logs import Log
+from wouldbe.logs.chunk import Chunk
+from wouldbe.policies.decisions import Usage
+from wouldbe.scoring.aggregates import PolicyAggregates, aggregate_policies
+from wouldbe.scoring.fitting import Fitted
+from wouldbe.util.merging import Mergeable
+from wouldbe.util.progress import with_progress
+from wouldbe.util.threads import without_blas_threads
+
+SCORES_HELD = 20_000_000  # rows × policies × outcomes kept in memory; more go to files
+
+
+@dataclass(frozen=True)
+class Scored(Mergeable):
+    parts: list[Callable[[], ScoredChunk]] = field(default_factory=list)
+    aggregates: dict[tuple[str, Scope], PolicyAggregates] = field(default_factory=dict)
+    usage: Usage = field(default_factory=Usage)
+    clusters: int = 0
+    sums: Any = None  # the kind's own, which only its scorer reads
+
+
+def score(log: Log, fitted: Fitted, folder: Path, shard: int = 0, shards: int = 1) -> Scored:
+    """One shard of the log. `folder` must outlast the result."""
+    size = log.rows * len(fitted.sample.scores)
+    spill = folder if size > SCORES_HELD or shards > 1 else None
+    chunks = log.chunks(shard, shards, fitted.scorer.kind.width)
+    chunks = with_progress("Scoring", chunks, log.rows // shards)
+    with without_blas_threads():
+        return sum(
+            fitted.scorer.kind.map_chunks(partial(_score_chunk, fitted, spill), chunks), Scored()
+        )
+
+
+def assess(log: Log, fitted: Fitted, scored: Scored) -> Assessment:
+    """Has the kind add what the whole log shows to what it found on the sample."""
+    config, assessment = log.config, deepcopy(fitted.assessment)
+    own = {name: scored.aggregates[name, scope_of(config, name)] for name in config.scored_policies}
+    weights = {name: each.weights for name, each in own.items()}
+    unsupported = {name: each.unsupported_share for name, each in own.items()}
+    whole = ScoredLog(log, scored.parts, scored.usage, scored.sums, weights, unsupported)
+    fitted.scorer.assess(whole, assessment)
+    return assessment
+
+
+def _score_chunk(fitted: Fitted, spill: Path | None, chunk: Chunk) -> Scored:
+    config, (scored, usage, sums) = fitted.scorer.kind.config, fitted.scorer.score(chunk)
+    primary, usual = chunk.outcomes[config.primary], fitted.usual_value
+    is_event = np.zeros(len(chunk), bool) if usual is None else primary != usual
+    aggregates = aggregate_policies(config, scored, is_event)
+    clusters = len(chunk) if chunk.cluster is None else int(chunk.cluster[-1]) + 1
+    return Scored([_keep(scored.lean(), spill)], aggregates, usage, clusters, sums)
+
+
+def _keep(scored: ScoredChunk, spill: Path | None) -> Callable[[], ScoredChunk]:
+    if spill is None:
+        return scored.lean  # a fresh copy for each pass, so that no pass keeps another's caches
+    path = spill / f"{uuid.uuid4().hex}.scores"
+    with path.open("wb") as file:
+        pickle.dump(scored, file, pickle.HIGHEST_PROTOCOL)
+    return partial(_load, path)
+
+
+def _load(path: Path) -> ScoredChunk:
+    with path.open("rb") as file:
+        scored: ScoredChunk = pickle.load(file)
+    return scored

@@ -1,0 +1,14 @@
+"""An ordinary log that invites a wrong verdict, with the truth about its policy `candidate`."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+
+class Case(NamedTuple):
+    log: pd.DataFrame
+    config: dict[str, Any]
+    # The true improvement in the primary metric: `launch` is wrong unless it is above 0, and
+    # `reject` is wrong if it is.
+    improvement: float
+    should_launch: bool = False  # whether the log is sound and large enough to show that

@@ -25,7 +25,7 @@ from wouldbe.util.arrays import at_action
 ROWS, POPULATION = 25_000, 500_000
 TABLE, MEANS = [f"p_{a}" for a in ACTIONS], [f"true_{a}" for a in ACTIONS]
 CANDIDATES = {name: POLICIES[name] for name in ("uniform", "business_rule", "call_heavy")}
-CANDIDATES["best"] = {"column": "best"}
+CANDIDATES["best"] = {"column": "best", "held_out": True}
 OPEN_BANDIT = Path(__file__).parents[2] / "shared" / "data" / "open_bandit"
 LOGGED = {"With table": True, "Chosen only": False}
 REASONS = "audit", "leak", "thin_support", "excess_weight"

@@ -52,7 +52,9 @@ def twenty_candidates(seed, skewed=False, lead=0.0):
     reward = x[:, 0] + noise + (action == 3) * lead * np.sqrt(3 / rows) * 4 / 3
     columns = {f"pick_{k}": pick for k, pick in enumerate(picks)}
     log, config = as_log(x, action, reward, logging, logging, **columns)
-    result = evaluate(log, config | {"policies": {name: {"column": name} for name in columns}})
+    result = evaluate(
+        log, config | {"policies": {name: {"column": name, "held_out": True} for name in columns}}
+    )
     if result is None:
         return ["refused"], np.nan, np.nan
     chosen, verdicts = result.recommendation, [p.verdict for p in result.policies.values()]
@@ -73,7 +75,7 @@ def follow_the_plan(world, seed):
     old = world.logging(x)
     log, config = world.log(rng, x, plan.share * world.target(x) + (1 - plan.share) * old)
     log = log.assign(**{f"old_{k}": column for k, column in enumerate(old.T)})
-    config["policies"]["old"] = {"probs": "old_{action}"}
+    config["policies"]["old"] = {"probs": "old_{action}", "held_out": True}
     bar = {"min_gain": truth_in(world)[0] - plan.detectable_gain}
     result = evaluate(log, config | {"baseline": "old", "decision": bar})
     return result is not None and result.policies["candidate"].verdict == "launch", plan.power

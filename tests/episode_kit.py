@@ -68,7 +68,7 @@ def episode_config(columns=(), **settings):
         "actions": ["A", "B"],
         "columns": mapped | {"features": ["state"], **dict(columns)},
         "metrics": {"reward": {"column": "reward"}},
-        "policies": {"candidate": {"probs": "target_{action}"}},
+        "policies": {"candidate": {"probs": "target_{action}", "held_out": True}},
     } | settings
 
 

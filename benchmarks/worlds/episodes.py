@@ -71,7 +71,7 @@ class World:
         return {
             "columns": columns | {"features": ["state"]},
             "metrics": {"reward": {"column": "reward"}},
-            "policies": {"candidate": {"probs": "target_{action}"}},
+            "policies": {"candidate": {"probs": "target_{action}", "held_out": True}},
             "estimators": ["drl" if self.markov else "wdr"],  # the others move no headline
             "gamma": self.gamma,
             "markov": self.markov,

@@ -13,8 +13,8 @@ POLICIES = {
     "first": {"always": 0},
     "rule": {"sql": "case when x0 > 0 then 1 else 2 end"},
     "soft_rule": {"sql": "case when x1 > 0.5 then 3 else 0 end", "epsilon": 0.3},
-    "model": {"column": "model_choice"},
-    "soft_model": {"column": "model_choice", "epsilon": 0.15},
+    "model": {"column": "model_choice", "held_out": True},
+    "soft_model": {"column": "model_choice", "held_out": True, "epsilon": 0.15},
 }
 
 

@@ -32,7 +32,7 @@ def as_log(x, action, reward, logging, target, whole=True, **columns):
         "actions": list(range(target.shape[1])),
         "columns": mapped | ({"logging_probs": "p_{action}"} if whole else {}),
         "metrics": {"reward": {"column": "reward"}},
-        "policies": {"candidate": {"probs": "t_{action}"}},
+        "policies": {"candidate": {"probs": "t_{action}", "held_out": True}},
     }
     return log, config
 

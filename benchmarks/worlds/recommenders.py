@@ -38,7 +38,7 @@ def catalogue(
         "columns": {"action": "item", "propensity": f"1 / {actions}", "features": ["audience"]},
         "catalogue": {"source": _items(actions, categories), "embedding": ["category"]},
         "metrics": {"reward": {"column": "reward"}},
-        "policies": {"candidate": {"column": "choice", "epsilon": 0.1}},
+        "policies": {"candidate": {"column": "choice", "held_out": True, "epsilon": 0.1}},
     }
     return log, config, 0.9 * (means[np.arange(10), favourite].mean() - means.mean())
 
@@ -93,7 +93,7 @@ def slate(
     config = {
         "columns": columns | {"marginal_propensity": "p_slot", "features": ["audience"]},
         "metrics": {"clicks": {"column": "click"}},
-        "policies": {"candidate": {"column": "choice", "epsilon": epsilon}},
+        "policies": {"candidate": {"column": "choice", "held_out": True, "epsilon": epsilon}},
     }
     values = clicks.sum(axis=2)
     candidate = (1 - epsilon) * values[[0, 1], best].mean() + epsilon * values.mean()

@@ -17,6 +17,6 @@ metrics:
   clicks: {column: click, bounds: [0, 1]}  # values and gains are per page
 
 policies:
-  ranker: {column: ranker_story}  # the story that it would put at this row's position
+  ranker: {column: ranker_story, held_out: true}  # the story that it would put at this position
   soft_news: {sql: "case position when 1 then 'weather' when 2 then 'culture' else 'money' end"}
   shuffle: {uniform: true}

@@ -94,8 +94,8 @@ def test_every_form_of_policy_with_segments_and_a_cost():
     config = episode_config(
         metrics={"reward": {"column": "reward", "cost": {"A": 0.5}}},
         policies={
-            "table": {"probs": "target_{action}"},
-            "chance": {"prob": "chance"},
+            "table": {"probs": "target_{action}", "held_out": True},
+            "chance": {"prob": "chance", "held_out": True},
             "never": {"sql": "'B'"},
             "current": {"logging": True},
         },

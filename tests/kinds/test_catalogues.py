@@ -7,7 +7,7 @@ import wouldbe
 from wouldbe.estimators.catalogue import direct_effect_p_value, sums_by_action
 from wouldbe.kinds.bandit import kind
 
-PICK = {"column": "choice", "epsilon": 0.2}
+PICK = {"column": "choice", "held_out": True, "epsilon": 0.2}
 
 
 @pytest.fixture

@@ -66,7 +66,9 @@ def test_one_huge_account_is_not_many_clusters():
 @pytest.mark.parametrize(("limit", "verdict"), [(0.3, "revise"), (0.5, "pilot"), (0.7, "launch")])
 def test_a_reweighted_share_must_be_shown_within_capacity(limit, verdict):
     log, _ = two_actions(np.random.default_rng(0), 2_000, 0.2)
-    policy = judge_one(log.assign(t=0.5), {"prob": "t"}, CHOSEN_ONLY, capacity={"b": limit})
+    policy = judge_one(
+        log.assign(t=0.5), {"prob": "t", "held_out": True}, CHOSEN_ONLY, capacity={"b": limit}
+    )
     assert policy.verdict == verdict
 
 

@@ -21,8 +21,8 @@ ACCOUNTS = {
         name: POLICIES[name] for name in ("current", "uniform", "business_rule", "call_heavy")
     }
     | {
-        "model_argmax": {"column": "model_choice"},
-        "conservative": {"column": "model_choice", "epsilon": 0.15},
+        "model_argmax": {"column": "model_choice", "held_out": True},
+        "conservative": {"column": "model_choice", "held_out": True, "epsilon": 0.15},
     },
 }
 

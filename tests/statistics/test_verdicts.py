@@ -51,7 +51,9 @@ def test_a_small_ess_fraction_of_a_large_log_still_answers():
     action, group = rng.integers(0, 80, (2, 30_000))
     log = pd.DataFrame({"action": action, "best": group, "p": 1 / 80})
     log["reward"] = (action == group) + rng.normal(size=len(log))
-    policy = judge_one(log, {"column": "best"}, {"features": [], "logging_probs": None})
+    policy = judge_one(
+        log, {"column": "best", "held_out": True}, {"features": [], "logging_probs": None}
+    )
     assert (policy.verdict, policy.diagnostics.risk) == ("launch", "high")
 
 

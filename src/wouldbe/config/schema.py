@@ -99,6 +99,8 @@ class Policy(Section):
     """For slates: its probability of the logged item at that position."""
     trained_until: datetime | None = None
     """It learned from rows up to this time, so it is judged on later ones alone."""
+    held_out: bool = False
+    """True if it was fixed without these rows' outcomes."""
 
     @property
     def form(self) -> str:

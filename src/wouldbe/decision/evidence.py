@@ -7,6 +7,7 @@ import numpy as np
 from wouldbe.config import LOGGER, Config
 from wouldbe.decision import gates
 from wouldbe.decision.pilot import Trial, trial_of
+from wouldbe.decision.provenance import undeclared_source
 from wouldbe.diagnostics.assumptions import assumptions
 from wouldbe.diagnostics.confounding import hidden_confounding
 from wouldbe.diagnostics.weights import (
@@ -43,6 +44,7 @@ class PolicyEvidence:
     gains: dict[str, Uncertain]  # by metric
     missing_support: list[Reason]
     doubts: list[Reason]
+    undeclared_source: str | None  # what may hide a model fitted on these rows
     notes: list[Reason]
     shares: dict[str, float]  # of decisions, for each action with a capacity
     share_error: float  # of those shares; zero unless they are estimated by reweighting
@@ -110,6 +112,7 @@ def _policy(
         gains=gains,
         missing_support=[*gates.missing_support(estimates, log, name), *found.missing_support],
         doubts=gates.doubts(estimates, log, checks, assessment, name),
+        undeclared_source=undeclared_source(log, name),
         notes=notes,
         shares={a: volumes.get(a, 0) / usage.decisions(log.rows) for a in config.capacity},
         share_error=max(aggregates.weights.ess, 1) ** -0.5 if config.form(name) == "prob" else 0,

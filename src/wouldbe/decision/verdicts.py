@@ -41,7 +41,8 @@ def _policy_result(config: Config, policy: PolicyEvidence, bar: _Bar) -> PolicyR
         if metric.guardrail is not None and not policy.is_baseline
     }
     verdict, reasons = _verdict(config, policy, guardrails, bar)
-    plan = policy.trial.plan(config.decision) if verdict == "pilot" else None
+    needs_trial = verdict == "pilot" and reasons[0].code != "unknown_training"
+    plan = policy.trial.plan(config.decision) if needs_trial else None
     if harmed := [f"{s.column} = {s.value}" for s in policy.segments if s.harmed]:
         message = f"It does harm where {listing(harmed)}."
         reasons.append(Reason(code="segment_harm", message=message))
@@ -111,6 +112,14 @@ def _verdict(
     if open_questions:
         return "pilot", open_questions
     message = f"It improves {metric} by at least {number(low)}{bar.allowance}."
+    if policy.undeclared_source:
+        message = (
+            f"The verdict would be `launch`: it seems to improve {metric} by at least "
+            f"{number(low)}{bar.allowance}. But {policy.undeclared_source} may come from a model "
+            "fitted on these rows, which would show such a gain on pure noise. If it was fixed "
+            "without these rows' outcomes, write `held_out: true`; otherwise give `trained_until`."
+        )
+        return "pilot", [Reason(code="unknown_training", message=message)]
     return "launch", [Reason(code="gain_shown", message=message)]
 
 
@@ -153,6 +162,8 @@ def _next_step(verdict: Verdict, code: str, plan: PilotPlan | None, unit: str) -
         )
     by_cause = {
         "is_baseline": "None: the others are measured against it.",
+        "unknown_training": "Say where it came from, with `held_out: true` or `trained_until`, and "
+        "evaluate again. If it learned from all these rows, judge it on later ones.",
         "ineligible": "Restrict it to the actions that each row allows.",
         "baseline_unsupported": "Choose a baseline that the logs support, such as the logger.",
         "guardrail_broken": "Change it so that the guardrail holds, and evaluate it again.",

@@ -9,6 +9,7 @@ import duckdb
 
 from wouldbe.errors import ConfigError
 from wouldbe.logs.database import first_line
+from wouldbe.logs.parts import column_key
 from wouldbe.logs.relation import Relation
 from wouldbe.util.private import private
 
@@ -38,6 +39,12 @@ def columns_read(relation: Relation, text: str) -> dict[str, set[str]]:
     [(tree,)] = relation.database.run("parse", expression=text)
     json.loads(tree, object_hook=note)
     return found
+
+
+def log_columns_read(relation: Relation, text: str) -> set[str]:
+    """The columns that `text` reads, spelt as the log spells them."""
+    keys = {column_key(name) for name in columns_read(relation, text)}
+    return {name for name in relation.types if column_key(name) in keys}
 
 
 @contextmanager

@@ -24,7 +24,7 @@ def questions_of(config: Config) -> list[str]:
         digest(repr((metric, candidate)))
         for name, policy in config.policies.items()
         if name != config.baseline and not (policy == THE_LOGGER and config.baseline == LOGGER)
-        for candidate in (name, policy.model_dump(exclude_defaults=True))
+        for candidate in (name, policy.model_dump(exclude_defaults=True, exclude={"held_out"}))
     ]
 
 

@@ -20,6 +20,10 @@ TO_DO = {
     "action": "TO DO: name the column that holds what the logger did",
     "propensity": "TO DO: name the column that holds the probability of that action",
 }
+HELD_OUT = (
+    "  # Was each candidate fixed without these rows' outcomes? If so, set `held_out: true`. If it",
+    "  # learned from some of them, give `trained_until`. Until then it cannot launch.",
+)
 OPTIONAL = {"predictions": "use them only if they are out of fold"}
 
 
@@ -121,9 +125,10 @@ def _policies(found: Guesses) -> list[str]:
         while name in entries or name == "logging":
             name += "_2"
         why = "it holds actions" if form == "column" else "they sum to 1, and are not the logger's"
-        entries[name] = (f"{form}: {_scalar(value)}", why)
+        entries[name] = (f"{form}: {_scalar(value)}, held_out: false", why)
     return [
         _line("policies:", "the candidates; add your own"),
+        *(HELD_OUT if found.candidates else ()),
         *(_line(f"  {_scalar(name)}: {{{form}}}", why) for name, (form, why) in entries.items()),
         """  # rule: {sql: "case when FEATURE > 0.5 then 'ACTION' else 'OTHER' end"}""",
     ]

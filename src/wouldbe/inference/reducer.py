@@ -69,6 +69,34 @@ def measure(
     }
 
 
+def tally_influence(
+    parts: Sequence[Callable[[], Part]],
+    quantities: Iterable[Quantity],
+    tally: Callable[[Any, Quantity, Floats], Sums],
+) -> dict[Quantity, Sums]:
+    """Adds up what `tally` makes of each chunk's influence by row, for groups that span chunks."""
+    quantities = dict.fromkeys(quantities)
+    keys = dict.fromkeys(key for each in quantities for key in each.series())
+    totals = _fold(parts, lambda part: _totals(part, keys))
+    values = {key: sum(term.value for term in terms.values()) for key, terms in totals.items()}
+    gradients = {quantity: quantity.linearise(values)[1] for quantity in quantities}
+
+    def of(part: Part) -> dict[Quantity, Sums]:
+        rows = lru_cache(maxsize=32)(lambda key: _row_influence(part.summands(key), totals[key]))
+        return {
+            quantity: tally(part, quantity, sum(by * rows(key) for key, by in gradient.items()))
+            for quantity, gradient in gradients.items()
+        }
+
+    return _fold(parts, of)
+
+
+def _row_influence(summands: Summands, totals: Mapping[int, Totals]) -> Floats:
+    terms = enumerate(summands.terms)
+    rows: Floats = reduce(np.add, (term.influence(totals[k]) for k, term in terms))
+    return rows if summands.sample_weight is None else rows * summands.sample_weight
+
+
 def _fold(parts: Sequence[Callable[[], Part]], tally: Callable[[Part], Sums]) -> Sums:
     def tally_quietly(load: Callable[[], Part]) -> Sums:
         with np.errstate(all="ignore"):  # what is not finite is reported as null, with a reason
@@ -89,12 +117,8 @@ def _powers(
 ) -> dict[int, Floats]:
     @lru_cache(maxsize=32)
     def influence(key: Hashable) -> Floats:
-        terms, sample_weight, cluster = part.summands(key)
-        rows: Floats = reduce(
-            np.add, (term.influence(totals[key][k]) for k, term in enumerate(terms))
-        )
-        if sample_weight is not None:
-            rows = rows * sample_weight
+        summands = part.summands(key)
+        rows, cluster = _row_influence(summands, totals[key]), summands.cluster
         return rows if cluster is None else np.asarray(np.bincount(cluster, rows), float)
 
     def of(gradient: Gradient) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from wouldbe.config import Config, denominator
 from wouldbe.estimators.scores import Scores
@@ -80,6 +81,7 @@ class ScoredChunk:
     held_out: dict[str, Bools] = field(default_factory=dict)  # by policy, if not every row is
     segments: dict[str, pd.Categorical] = field(default_factory=dict)
     rows: Ints | None = None  # of `scores`, if this is a view of some
+    time: NDArray[np.datetime64] | None = None  # when each row's unit began; a view has none
     _views: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -95,11 +97,14 @@ class ScoredChunk:
         for outcome in config.outcomes:
             of_policy = score(outcome)
             scores |= {(name, outcome): of_policy(name) for name in config.scored_policies}
-        segments = chunk.segments
+        segments, time = chunk.segments, chunk.time
         if chunk.step is not None:  # a unit belongs to the segment of its first row
-            segments = {k: each[np.arange(len(chunk)) - chunk.step] for k, each in segments.items()}
+            first = np.arange(len(chunk)) - chunk.step
+            segments = {name: each[first] for name, each in segments.items()}
+            time = None if time is None else time[first]
         held_out = held_out_rows(config, chunk, training)
-        return cls(chunk.row_index, chunk.sample_weight, chunk.cluster, scores, held_out, segments)
+        rows = chunk.row_index, chunk.sample_weight, chunk.cluster
+        return cls(*rows, scores, held_out, segments, time=time)
 
     def __getitem__(self, key: tuple[str, str]) -> Scores:
         if self.rows is None:

@@ -1,5 +1,6 @@
 """Each form that a config can give a policy in, as probabilities over the log's actions."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -63,7 +64,7 @@ class Chooser:
         indices = pd.Index(self.actions).get_indexer(names)
         choice = self.from_indices(indices[labels.codes])
         outside = np.flatnonzero(indices < 0)
-        unseen = {names[code]: labels.codes == code for code in outside[:20]}
+        unseen = {self._shown(names[code]): labels.codes == code for code in outside[:20]}
         if len(outside) > 20:
             unseen["other labels"] = np.isin(labels.codes, outside[20:])
         return replace(choice, unseen={k: v.astype(float) for k, v in unseen.items() if v.any()})
@@ -110,20 +111,28 @@ class Chooser:
         outside = frame.drop(columns=self.actions, errors="ignore")
         choice = replace(
             self.from_table(frame.reindex(columns=self.actions, fill_value=0.0).to_numpy()),
-            unseen={label: mass.to_numpy() for label, mass in outside.items() if mass.any()},
+            unseen={self._shown(k): mass.to_numpy() for k, mass in outside.items() if mass.any()},
         )
         self._require_declared(name, choice)
         return choice
 
     def _require_declared(self, name: str, choice: Choice) -> None:
         if self.config.actions and choice.unseen:
-            labels = private(listing(map(repr, choice.unseen)), "a label")
+            labels = private(listing(f"'{label}'" for label in choice.unseen), "a label")
             problem = f"chose {labels}, which `actions` does not list,"
             self._require(name, np.sum(list(choice.unseen.values()), axis=0) == 0, problem)
 
     def _require(self, name: str, sound: Bools, problem: str) -> None:
         if not sound.all():
             raise BadOutput(name, problem, self.chunk.row_index[~sound])
+
+    def _shown(self, label: str) -> str:
+        """A label that is no action may be any cell, so it is private unless the config has it."""
+        config = self.config
+        texts = [text for p in config.policies.values() for text in (p.always, p.sql) if text]
+        texts += [*config.capacity, *(a for metric in config.metrics.values() for a in metric.cost)]
+        is_spelt = re.search(rf"(?<!\w){re.escape(label)}(?!\w)", "\n".join(texts))
+        return label if is_spelt else private(label, "a label outside the log")
 
     def _label(self, value: Any) -> str:
         """As the log spells it: 1.0 is "1", and True is "true"."""

@@ -14,6 +14,7 @@ from prefect.logging.handlers import APILogHandler
 from wouldbe.config import Config
 from wouldbe.errors import DataError
 from wouldbe.flows.workers import workers_for
+from wouldbe.learning.saved import policies_to_save
 from wouldbe.report.text import printable
 from wouldbe.result import Result
 from wouldbe.runs.home import find_home
@@ -141,4 +142,5 @@ def _evaluate(
         evidence = estimate(validation, fitted, scored)
         result = decide(run, questions, sealed(evidence))
         result = add_history(run, config, sealed(result), repeat=stored is not None)
-    report(run, sealed(result), fitted.scorer.learned)
+        learned = policies_to_save(log, fitted.scorer.learned)
+    report(run, sealed(result), learned)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from wouldbe.config import Config
+from wouldbe.learning.saved import SavedPolicy
 from wouldbe.result import Result
 from wouldbe.runs.history import history_of, nights_up_to, novelty_check
 from wouldbe.runs.records import Summary
@@ -23,7 +24,7 @@ def add_history(run: Run, config: Config, result: Result, repeat: bool) -> Resul
 
 
 @stage
-def report(run: Run, result: Result, learned: Mapping[str, object]) -> None:
+def report(run: Run, result: Result, learned: Mapping[str, SavedPolicy]) -> None:
     logger.info("Writing the report")
     for name, policy in learned.items():
         save_policy(policy, run.folder / "policies" / file_name(name))

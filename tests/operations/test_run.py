@@ -133,7 +133,7 @@ def test_a_learned_policy_can_be_registered_and_its_version_is_remembered(projec
         client.create_model_version("offers", source)
     client.set_registered_model_alias("offers", "champion", "1")
 
-    from wouldbe.tracking.registry import load_model
+    from wouldbe.policies.registry import load_model
 
     chosen = project.rows[1500:].assign(choice=lambda rows: load_model(source)(rows[FEATURES]))
     assert chosen.choice.nunique() > 1

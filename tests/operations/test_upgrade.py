@@ -12,9 +12,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from wouldbe.policies.registry import load_model
 from wouldbe.runs.runs import Run
 from wouldbe.scaffold.simulation import FEATURES, POLICIES
-from wouldbe.tracking.registry import load_model
 
 RELEASE = "6d3e861"
 # One process runs every night, since each start takes many seconds.

@@ -1,7 +1,9 @@
-"""Features as a numeric matrix."""
+"""Features as a numeric matrix. Saved policies name these classes and their attributes."""
 
+import copy
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -85,6 +87,16 @@ class Encoder:
         hinges = [column for _, _, columns in encoded for column in columns]
         linear = np.array([np.ones(rows), *plain, *hinges[: MAX_BENT * len(KNOTS)]]).T
         return Inputs(linear, np.array([raw for raw, _, _ in encoded]).reshape(-1, rows).T)
+
+    def with_levels(self, rename: Callable[[str], str], limit: int | None) -> Self:
+        """Returns a copy that knows each text feature's commonest values, under other names."""
+        encoder = copy.copy(self)
+        encoder.columns = self.columns | {
+            name: _Text(pd.Index([rename(level) for level in column.levels[:limit]]))
+            for name, column in self.columns.items()
+            if isinstance(column, _Text)
+        }
+        return encoder
 
     def _encode(self, features: pd.DataFrame) -> list[tuple[Floats, list[Any], list[Floats]]]:
         return [column.encode(features[name]) for name, column in self.columns.items()]

@@ -4,15 +4,16 @@ import os
 import warnings
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import mlflow
 
-_NEEDED_TO_PREDICT = ("cloudpickle", "numpy", "pandas", "scikit-learn")
+from wouldbe.learning.saved import SavedPolicy
+
+_NEEDED_TO_PREDICT = ("cloudpickle", "duckdb", "numpy", "pandas", "pyarrow", "scikit-learn")
 
 
-def save_policy(policy: Any, folder: Path) -> None:
-    """As an MLflow model, which can be registered, served, or named as a candidate."""
+def save_policy(policy: SavedPolicy, folder: Path) -> None:
+    """Writes an MLflow model, which can be registered, served, or named as a candidate."""
     from mlflow.pyfunc.model import PythonModel
 
     # Else MLflow copies the working directory's pyproject.toml and uv.lock into the model.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from wouldbe.config import Config
 from wouldbe.learning.saved import SavedPolicy
+from wouldbe.report.tables import titled
 from wouldbe.result import Result
 from wouldbe.runs.history import history_of, nights_up_to, novelty_check
 from wouldbe.runs.records import Summary
@@ -20,7 +21,7 @@ def add_history(run: Run, config: Config, result: Result, repeat: bool) -> Resul
     tonight = run.record.model_copy(update={"summary": Summary.of(result)})
     tables, drift = history_of(nights_up_to(tonight, records), config)
     checks = [*result.checks, novelty_check(tonight, records, repeat), *drift]
-    return result.model_copy(update={"checks": checks, "tables": result.tables | tables})
+    return result.model_copy(update={"checks": checks, "tables": result.tables | titled(tables)})
 
 
 @stage

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from wouldbe.result import Cell, Chart, Check, Table
+from wouldbe.result import Check, TableData
 from wouldbe.runs.periods import Period
 
 NOISE_Z = 4.0  # the check runs nightly, so chance alone must seldom trip it
@@ -21,8 +21,8 @@ def drift_check(periods: Sequence[Period]) -> Check:
     return Check(name="drift", status="pass", message=message)
 
 
-def drift_table(periods: Sequence[Period]) -> Table:
-    rows: list[dict[str, Cell]] = [
+def drift_table(periods: Sequence[Period]) -> TableData:
+    rows = [
         {
             "night": now.night,
             "decisions": now.units,
@@ -32,15 +32,7 @@ def drift_table(periods: Sequence[Period]) -> Table:
         }
         for before, now in zip([None, *periods], periods, strict=False)
     ]
-    return Table(
-        title="The log, night by night",
-        note="For a growing log, the decisions that each night added; otherwise the night's whole "
-        "window. The shift is the share of decisions that would have to change action to give the "
-        "previous night's mix.",
-        section="history",
-        rows=rows,
-        chart=Chart(kind="lines", x="night", y=["logged reward"]),
-    )
+    return TableData(rows)
 
 
 def _volume(before: Period, now: Period) -> Iterator[str]:

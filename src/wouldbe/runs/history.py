@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import NormalDist
 
 from wouldbe.config import Config
-from wouldbe.result import Cell, Chart, Check, Table
+from wouldbe.result import Cell, Check, TableData
 from wouldbe.runs.drift import drift_check, drift_table
 from wouldbe.runs.periods import Period, periods_of
 from wouldbe.runs.records import Record, Standing
@@ -33,7 +33,9 @@ def nights_up_to(record: Record, records: Sequence[Record]) -> list[Record]:
     return [*sorted(latest.values(), key=lambda r: r.order), record][-NIGHTS_SHOWN:]
 
 
-def history_of(nights: Sequence[Record], config: Config) -> tuple[dict[str, Table], list[Check]]:
+def history_of(
+    nights: Sequence[Record], config: Config
+) -> tuple[dict[str, TableData], list[Check]]:
     if len(nights) < 2:
         return {}, []
     additive = not (config.columns.weight or config.metrics[config.primary].per)
@@ -77,7 +79,7 @@ def _standings(record: Record) -> dict[str, Standing]:
     return {name: policy for name, policy in policies.items() if not policy.is_baseline}
 
 
-def _gain_table(nights: Sequence[Record]) -> Table:
+def _gain_table(nights: Sequence[Record]) -> TableData:
     names = list(_standings(nights[-1]))
     axis = "night"
     while axis in names:
@@ -86,42 +88,24 @@ def _gain_table(nights: Sequence[Record]) -> Table:
     for night in nights if names else []:
         gains = {name: policy.gain.estimate for name, policy in _standings(night).items()}
         rows.append({axis: night.night, **{name: gains.get(name) for name in names}})
-    return Table(
-        title="Gain, night by night",
-        note="Each candidate's estimated gain over the baseline. Nights that share rows move "
-        "together, so a steady line is no further evidence; a jump points to a change in the log.",
-        section="history",
-        rows=rows,
-        chart=Chart(kind="lines", x=axis, y=names),
-    )
+    return TableData(rows)
 
 
-def _changes_table(nights: Sequence[Record]) -> Table:
-    return Table(
-        title="Changes of verdict",
-        note="Each night on which a candidate's verdict differed from the night before.",
-        section="history",
-        rows=[
-            {"night": now.night, "policy": name, "from": old, "to": new}
-            for before, now in pairwise(nights)
-            for name, old, new in verdict_changes(before, now)
-        ],
-    )
+def _changes_table(nights: Sequence[Record]) -> TableData:
+    rows = [
+        {"night": now.night, "policy": name, "from": old, "to": new}
+        for before, now in pairwise(nights)
+        for name, old, new in verdict_changes(before, now)
+    ]
+    return TableData(rows)
 
 
 def _earnings_table(
     nights: Sequence[Record], periods: Sequence[Period], confidence: float
-) -> Table:
+) -> TableData:
     z = NormalDist().inv_cdf((1 + confidence) / 2)
     names = dict.fromkeys(name for night in nights for name in _standings(night))
-    return Table(
-        title="Predicted against earned",
-        note="These candidates have since become the logger. The prediction is the last one made "
-        "before that; what was earned is the newest logged reward under the candidate, exploration "
-        "included. They may also differ because the world changed in between.",
-        section="history",
-        rows=[row for name in names for row in _earnings(name, nights, periods, z)],
-    )
+    return TableData([row for name in names for row in _earnings(name, nights, periods, z)])
 
 
 def _earnings(

@@ -150,6 +150,16 @@ def test_an_expectation_about_text_sees_digits_as_text(with_suite, tmp_path):
     assert "in_set on 'postcode' in ours.json is not met: 20 rows break it" in check.message
 
 
+def test_an_expectation_about_distinct_values_says_which_are_at_fault(with_suite):
+    config = with_suite(
+        ("column_distinct_values_to_be_in_set", {"column": "plan", "value_set": ["pro"]})
+    )
+    log = make_log().assign(plan=["pro", "free", "trial"] * 20)
+    with open_log(log, config) as opened:
+        [check] = [each for each in row_checks(opened) if each.name == "suite ours"]
+    assert check.message.endswith("found 2 unexpected values, such as 'free' and 'trial'.")
+
+
 @pytest.mark.parametrize(
     "expectation", [("nothing", {}), ("column_values_to_be_between", {"column": "id"})]
 )

@@ -11,6 +11,7 @@ from wouldbe.logs import Log
 from wouldbe.logs.database import first_line
 from wouldbe.result import Check
 from wouldbe.util.private import private
+from wouldbe.util.wording import count, listing
 from wouldbe.validation.gx import Document, build_suite, exception_in, run_suite
 from wouldbe.validation.suite import SuiteRun, unmet_check
 
@@ -101,10 +102,22 @@ def _title(result: Document) -> str:
 def _evidence(result: Document, log: Log) -> str:
     found = result["result"]
     if found.get("unexpected_count") is None or "observed_value" in found:
-        return "found " + private(str(found.get("observed_value"))[:200], "something else")
+        return _aggregate_evidence(found)
     row_indices = (found.get("partial_unexpected_index_list") or [])[:MAX_EXAMPLES]
     some = ", ".join(map(log.mapping.log.locate, row_indices))
     return f"{found['unexpected_count']:,} rows break it" + (f", such as {some}" if some else "")
+
+
+def _aggregate_evidence(found: Document) -> str:
+    """An expectation about distinct values lists those at fault, and observes no one value."""
+    faults = [
+        count(found[f"{fault}_count"], f"{fault} value")
+        + private(f", such as {listing(map(repr, found[f'partial_{fault}_list']))}")
+        for fault in ("unexpected", "missing")
+        if found.get(f"partial_{fault}_list")
+    ]
+    observed = private(str(found.get("observed_value"))[:200], "something else")
+    return "found " + ("; ".join(faults) or observed)
 
 
 def _counts(result: Document) -> Document:

@@ -10,7 +10,7 @@ from kit import config_for, three_actions
 
 import wouldbe
 from wouldbe.config import load_config
-from wouldbe.estimators.scores import Scores
+from wouldbe.estimators.registry import ESTIMATORS
 from wouldbe.logs.store import ingest
 from wouldbe.scaffold.simulation import simulate_accounts
 
@@ -47,11 +47,18 @@ def test_the_sample_logger_logs_the_chances_that_it_uses():
         assert np.mean(inverse) == pytest.approx(1, abs=0.1)
 
 
-def test_the_sample_estimator_gives_its_formula():
-    [estimator] = run(*examples("CONTRIBUTING.md", "python"))["ESTIMATORS"].values()
-    reward, weight = np.array([1.0, 4.0]), np.array([1.0, 9.0])
-    [ratio] = estimator.terms(Scores(reward=reward, weight=weight, q_hat=0, v_hat=0), 2)
-    assert ratio.totals(None).value == 3
+def test_the_sample_estimator_needs_only_its_registration(monkeypatch):
+    [(name, estimator)] = run(*examples("CONTRIBUTING.md", "python"))["ESTIMATORS"].items()
+    monkeypatch.setitem(ESTIMATORS["bandit"], name, estimator)
+    log = three_actions(300)
+    policies = {"candidate": {"always": "c", "epsilon": 0.5}}
+    config = config_for(policies, estimators=[name], clip=2)
+    result = wouldbe.evaluate(log, config)
+    weight = np.minimum((0.5 * (log.action == "c") + 0.5 / 3) / log.p, 2)
+    found = result.policies["candidate"].metrics["reward"].estimates[name]
+    assert found.estimate == pytest.approx(np.average(log.reward, weights=weight))
+    assert found.low < found.estimate < found.high
+    assert estimator.note in result.to_html()
 
 
 def test_a_snapshot_is_queried_as_shown(tmp_path, monkeypatch, capsys):

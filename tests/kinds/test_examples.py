@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -13,4 +14,5 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def test_an_example_recommends_its_truly_best_policy(example, best):
     result = wouldbe.evaluate(None, EXAMPLES / example / "wouldbe.yaml")
     assert result.recommendation.policy == best
-    assert best in result.to_html()
+    tagged = r'([^<>]+)</a> <span class="tag \w+">recommended</span>'
+    assert re.findall(tagged, result.to_html().replace("<wbr>", "")) == [best]

@@ -43,7 +43,7 @@ class WeightSummary:
         with np.errstate(all="ignore"):
             bins = (scaled > 0).astype(np.int8)
             largest = scaled.max(initial=0)
-            edges = EDGES[1:] * np.exp(-log_scale)
+            edges = EDGES[1:] * np.exp(1e-9 - log_scale)  # rounding must not cross an edge
             for edge in edges[edges < largest]:
                 bins += scaled > edge
             top = _largest(counted)

@@ -11,6 +11,7 @@ from wouldbe.inference.steps import logarithm
 from wouldbe.kinds.scored import ScoredChunk, scope_of
 from wouldbe.result import TableData
 from wouldbe.util.arrays import Floats
+from wouldbe.util.wording import places_for
 
 LEVELS = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0])
 POINTS = 41
@@ -33,6 +34,8 @@ class Distribution:
             counted = 0 if part.sample_weight is None else logarithm(part.sample_weight)
             columns.append([s.returns[s.last], (s.log_weight + counted)[s.last]])
         values, log_weights = np.hstack(columns)
+        # Equal returns differ by the rounding of their sums, which would split a step of the CDF.
+        values = values.round(places_for(np.abs(values).max(initial=0), 9))
         order = np.argsort(values)
         order = order[log_weights[order] > -np.inf]
         weights = np.exp(log_weights[order] - log_weights.max(initial=-np.inf))

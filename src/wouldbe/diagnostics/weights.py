@@ -67,7 +67,9 @@ def disagreement(estimates: Estimates, policy: str) -> TableData:
 def projected_volumes(usage: Usage, actions: list[str], policy: str) -> dict[str, float]:
     """How many of the log's decisions the policy would give to each action."""
     outside = usage.unsupported[policy].by_action if policy in usage.unsupported else {}
-    return dict(outside) | dict(zip(actions, usage.volumes[policy].tolist(), strict=True))
+    judged = usage.judged.get(policy)
+    volumes = usage.volumes[policy] * (usage.volumes[LOGGER].sum() / judged if judged else 1)
+    return dict(outside) | dict(zip(actions, volumes.tolist(), strict=True))
 
 
 def _risk(ess_fraction: float) -> Literal["low", "moderate", "elevated", "high"]:

@@ -1,5 +1,6 @@
 """The logging policy and every candidate on one chunk: their weights, values and support."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
@@ -8,7 +9,7 @@ import numpy as np
 from wouldbe.config import LOGGER, Config
 from wouldbe.policies.choices import Choice, Predictions, SparseChoice
 from wouldbe.policies.support import CERTAIN, LoggingPolicy, Unsupported
-from wouldbe.util.arrays import Floats
+from wouldbe.util.arrays import Bools, Floats
 from wouldbe.util.merging import Mergeable
 
 
@@ -19,6 +20,7 @@ class Usage(Mergeable):
     unsupported: dict[str, Unsupported] = field(default_factory=dict)
     ineligible: dict[str, Unsupported] = field(default_factory=dict)
     volumes: dict[str, Floats] = field(default_factory=dict)  # expected decisions, by action
+    judged: dict[str, float] = field(default_factory=dict)  # the decisions in those, if not all
     # For a `prob` policy: decisions in which it may have chosen an action of zero propensity.
     unknown_support: dict[str, float] = field(default_factory=dict)
     stochastic_rows: dict[str, int] = field(default_factory=dict)
@@ -81,14 +83,23 @@ class Decisions:
         lost = {n: c.unsupported_by_action(logging, self.actions) for n, c in candidates.items()}
         return Usage(lost, ineligible)
 
-    def usage(self) -> Usage:
+    def usage(self, held_out: Mapping[str, Bools] | None = None) -> Usage:
+        """A policy's volumes count only its `held_out` rows, if it has such."""
         logging, chunk = self.logging, self.logging.chunk
+        views = {
+            name: replace(logging, chunk=replace(chunk, sample_weight=chunk.counts * rows))
+            for name, rows in (held_out or {}).items()
+            if not self.config.is_logger(name)
+        }
         logged = np.bincount(chunk.action, chunk.counts, len(self.actions)).astype(float)
         return self.support() + Usage(
             volumes={
-                name: logged if self.config.is_logger(name) else choice.volumes(logging)
+                name: logged
+                if self.config.is_logger(name)
+                else choice.volumes(views.get(name, logging))
                 for name, choice in self.choices.items()
             },
+            judged={name: float(view.chunk.counts.sum()) for name, view in views.items()},
             unknown_support=self._unknown_support(),
             stochastic_rows={
                 name: int(np.count_nonzero((choice.logged > 0) & (choice.logged < 1)))

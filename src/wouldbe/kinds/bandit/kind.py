@@ -137,7 +137,8 @@ class BanditScorer(Scorer[DirectEffects]):
             )
 
         training = in_training_split(chunk.split_hash, self.last_training_hash)
-        return ScoredChunk.of(self.kind.config, chunk, score, training), decisions.usage(), sums
+        scored = ScoredChunk.of(self.kind.config, chunk, score, training)
+        return scored, decisions.usage(scored.held_out), sums
 
     def decisions(self, chunk: Chunk, inputs: Inputs) -> Decisions:
         policies = {id(policy): policy for policy in self.learned.values()}

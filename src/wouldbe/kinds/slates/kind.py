@@ -147,7 +147,7 @@ class SlateScorer(Scorer[SlateSums]):
 
         scored = ScoredChunk.of(config, chunk, score)
         sums = SlateSums.of(rankings, scored, predictions, self.testable_depths, self.design)
-        return scored, rankings.usage(), sums
+        return scored, rankings.usage(scored.held_out), sums
 
     def predictions(self, chunk: Chunk) -> dict[str, Predictions]:
         """By outcome, each item's own reward at that row's position, net of costs."""

@@ -181,20 +181,20 @@ class Rankings:
             weights["unsupported"] = lost if lost.any() else None
         return weights
 
-    def usage(self) -> Usage:
+    def usage(self, held_out: dict[str, Bools] | None = None) -> Usage:
         """A policy's own slates tell more than the logged ones, where its marginals show them."""
         if self.is_by_item and self.by_item:
-            return self.by_item.usage()
+            return self.by_item.usage(held_out)
         decisions, logging = self.given_above, self.given_above.logging
         reached = {n: c.scaled(self.prefix_weight(n)) for n, c in decisions.choices.items()}
-        usage = replace(decisions, choices=reached).usage()
+        usage = replace(decisions, choices=reached).usage(held_out)
         # Other zeros may be due to the logged items above, which the policy would not have shown.
         unseen = self.layout.absent[self.chunk.steps] | logging.support.never
         assert logging.zero_propensity is not None
         zero = logging.zero_propensity & unseen & ~items_above(self.chunk, len(decisions.actions))
         whole = {name: each for name, each in self.marginals.items() if each.table is not None}
         anywhere = replace(logging, zero_propensity=zero)
-        direct = replace(decisions, logging=anywhere, choices=whole).usage()
+        direct = replace(decisions, logging=anywhere, choices=whole).usage(held_out)
         unsupported = {
             name: max(direct.unsupported.get(name, own), own, key=lambda u: u.by_action.total())
             for name, own in usage.unsupported.items()

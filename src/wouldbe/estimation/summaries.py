@@ -36,12 +36,13 @@ def metric_result(estimates: Estimates, policy: str, metric: str) -> MetricResul
 def segment_results(estimates: Estimates, policy: str) -> list[SegmentResult]:
     config, scopes = estimates.config, estimates.estimands.segments(policy)
     sign, results = config.metrics[config.primary].sign, []
+    candidates = max(sum(not estimates.is_baseline(name) for name in config.policies), 1)
     for (column, value), scope in scopes.items():
         aggregates, gain = (
             estimates.aggregates(policy, scope),
             estimates.gain(policy, config.primary, scope),
         )
-        ends = gain.interval((1 - config.decision.confidence) / 2 / len(scopes))
+        ends = gain.interval((1 - config.decision.confidence) / 2 / len(scopes) / candidates)
         is_worse = max(sign * end for end in ends) < 0
         results.append(
             SegmentResult(

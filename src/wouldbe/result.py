@@ -40,6 +40,7 @@ class Check(BaseModel):
     status: Literal["pass", "warn", "fail", "skipped"]
     message: str
     blocks_launch: bool = False  # a warning that caps verdicts at `pilot`
+    accepted: str | None = None  # the config's reason why it does not block
     policy: str | None = None  # the one policy it concerns, if not all
 
 
@@ -104,7 +105,7 @@ class SegmentResult(BaseModel):
     ess: Number
     unsupported_mass: Number
     gain: Estimate
-    harmed: bool  # shown worse, allowing for the number of segments
+    harmed: bool  # shown worse, allowing for the number of segments and candidates
 
 
 class MetricResult(BaseModel):

@@ -1,10 +1,11 @@
 """The question a config asks: which columns, metrics and policies."""
 
-from datetime import datetime
+import re
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from wouldbe.config.base import Section, Text
@@ -98,13 +99,21 @@ class Policy(Section):
     marginal_prob: Text | None = None
     """For slates: its probability of the logged item at that position."""
     trained_until: datetime | None = None
-    """It learned from rows up to this time, so it is judged on later ones alone."""
+    """It learned from rows up to this time, so it is judged on later ones alone. A date covers its
+    whole day."""
     held_out: bool = False
     """True if it was fixed without these rows' outcomes."""
 
     @property
     def form(self) -> str:
         return next(form for form in POLICY_FORMS if getattr(self, form) is not None)
+
+    @field_validator("trained_until", mode="before")
+    @classmethod
+    def _to_the_end_of_the_day(cls, value: object) -> object:
+        if isinstance(value, str | date) and re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
+            return f"{value}T{time.max}"
+        return value
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
@@ -148,6 +157,8 @@ class Config(SourceSettings, OperationSettings, CatalogueSettings):
     segments: list[Text] = []
     capacity: dict[Text, Share] = {}
     """The largest share of decisions that an action may take."""
+    accept: dict[str, Annotated[str, Field(pattern=r"\S")]] = {}
+    """Blocking checks that are not to block, each with your reason, which the report shows."""
     decision: Decision = Decision()
     models: ModelSettings = ModelSettings()
     seed: int = Field(0, ge=0, lt=2**32)

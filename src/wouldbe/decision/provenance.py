@@ -2,10 +2,10 @@
 
 from wouldbe.logs import Log
 from wouldbe.logs.expressions import log_columns_read
+from wouldbe.logs.roles import known_before
 from wouldbe.util.wording import listing
 
 TRANSPARENT_FORMS = "uniform", "logging", "always", "learn"
-KNOWN_BEFOREHAND = "id", "time", "cluster", "episode", "step", "slate", "position"
 
 
 def undeclared_source(log: Log, name: str) -> str | None:
@@ -15,15 +15,5 @@ def undeclared_source(log: Log, name: str) -> str | None:
         return None
     if not policy.sql:
         return f"its `{policy.form}`"
-    unknown = log_columns_read(log.mapping.log, policy.sql) - _known_beforehand(log)
+    unknown = log_columns_read(log.mapping.log, policy.sql) - known_before(log.mapping)
     return f"what it reads ({listing(map(repr, sorted(unknown)))})" if unknown else None
-
-
-def _known_beforehand(log: Log) -> set[str]:
-    config, relation = log.config, log.mapping.log
-    columns = config.columns
-    texts = [*columns.features, *config.segments, *(getattr(columns, k) for k in KNOWN_BEFOREHAND)]
-    for pattern in filter(None, (columns.eligible, columns.logging_probs)):
-        cells = (pattern.replace("{action}", action) for action in log.actions)
-        texts += filter(relation.column, cells)
-    return {name for text in texts if text for name in log_columns_read(relation, text)}

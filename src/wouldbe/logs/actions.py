@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from wouldbe.config import Config
+from wouldbe.config.problems import Place, dotted, nearest, quoted, suggestion
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs.database import Database
 from wouldbe.logs.labels import Labels, Vocabulary, clean, fold, in_order
@@ -64,6 +65,25 @@ def find_actions(config: Config, counts: Tally, offered: Iterable[str | None]) -
         for label in found
         if fold(label) not in GAP_WORDS
     )
+
+
+def check_named_actions(config: Config, actions: list[str], chosen: Iterable[str]) -> None:
+    """Refuses a cost or a capacity that would apply to nothing.
+
+    `chosen` are the labels that policies give: a new action may have a cost, if it is no slip.
+    """
+    places: list[Place] = [("capacity", label) for label in config.capacity]
+    places += [("metrics", n, "cost", label) for n, m in config.metrics.items() for label in m.cost]
+    new = {*chosen, *(policy.always for policy in config.policies.values())}
+    faults = [
+        f"{dotted(place)}: {quoted(label)} is not an action of the log. "
+        f"{suggestion(label, actions)} If it is one that this log lacks, list all under `actions`."
+        for place in places
+        if (label := str(place[-1])) not in actions
+        and (label not in new or nearest(label, actions))
+    ]
+    if faults:
+        raise ConfigError("\n".join(faults))
 
 
 def count_actions(actions: list[str], labels: Labels, counts: Tally) -> dict[str, int]:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.clusters import PRIME
 from wouldbe.logs.mapping import Mapping
+from wouldbe.logs.tables import normalised
 from wouldbe.util.arrays import Bools, at_action
 
 
@@ -52,8 +53,14 @@ def to_chunk(rows: pa.Table, mapping: Mapping) -> Chunk:
 
     action = array("action").astype(np.intp if mapping.actions else np.float64)
     logging, eligible, propensity = values("logging"), values("eligible"), array("propensity")
-    if propensity is None and logging is not None:
-        propensity = at_action(logging, action)
+    if logging is not None:
+        written, logging = at_action(logging, action), normalised(logging)
+        exact = at_action(logging, action)  # in place of a propensity that was rounded alike
+        propensity = (
+            exact if propensity is None else np.where(propensity == written, exact, propensity)
+        )
+    choices = named(mapping.choices)
+    choices |= {n: normalised(choices[n]) for n, p in mapping.config.policies.items() if p.probs}
     return Chunk(
         row_index=rows["row_index"].to_numpy(),
         split_hash=rows["split_hash"].to_numpy() / PRIME,
@@ -70,7 +77,7 @@ def to_chunk(rows: pa.Table, mapping: Mapping) -> Chunk:
         time=array("time"),
         cluster=np.cumsum(_starts(rows["cluster"])) - 1 if "cluster" in mapping else None,
         segments=named(mapping.segments),
-        choices=named(mapping.choices),
+        choices=choices,
         marginal_choices=named(mapping.choices, "marginal_"),
         frame=_own_frame(rows, mapping) if mapping.own else None,
         **(_units(rows) if "unit" in mapping else {}),

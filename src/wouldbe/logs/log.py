@@ -26,6 +26,7 @@ from wouldbe.logs.parts import CATALOGUE, LOGS, REWARDS, Inputs, side_sources
 from wouldbe.logs.relation import Relation
 from wouldbe.logs.rewards import Events
 from wouldbe.logs.selection import apply_window, drop_repeats, time_span
+from wouldbe.logs.training import with_whole_days
 from wouldbe.util.arrays import Ints
 from wouldbe.util.private import private
 
@@ -66,6 +67,7 @@ class Log:
         with blaming_expressions():
             self._select(as_of)
             self._map()
+        self.config = with_whole_days(config, self._log)
 
     def without(self, row_indices: Ints) -> "Log":
         """Returns the log less these rows. The two share a database: closing one closes both."""

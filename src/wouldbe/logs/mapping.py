@@ -7,7 +7,7 @@ from typing import Any
 
 from wouldbe.config import Config, Policy
 from wouldbe.errors import ConfigError
-from wouldbe.logs.actions import Tally, count_actions, find_actions, tally
+from wouldbe.logs.actions import Tally, check_named_actions, count_actions, find_actions, tally
 from wouldbe.logs.clusters import PRIME, hash_coefficients, undeclared_cluster
 from wouldbe.logs.database import identifier
 from wouldbe.logs.labels import Labels, fold
@@ -70,6 +70,8 @@ class Mapping:
         if self._errors:
             raise ConfigError("\n".join(dict.fromkeys(self._errors)))
         self._create_views(self._choose_cluster())
+        chosen = (self.labels[each] for each in self.choices.values() if each in self.labels)
+        check_named_actions(config, self.actions, (n for each in chosen for n in each.names))
 
     def __contains__(self, column: str) -> bool:
         return column in self.columns

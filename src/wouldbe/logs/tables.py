@@ -70,6 +70,11 @@ class LongTable:
 Table = WideTable | LongTable
 
 
+def normalised(probabilities: Floats) -> Floats:
+    """Rows that sum to 1. Left as rounded, 0.999 would lose a thousandth of the whole reward."""
+    return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
+
+
 def bind_cell(relation: Relation, pattern: str, action: str, setting: str) -> Expression:
     """The column that the pattern names for an action, else the pattern as SQL."""
     name = pattern.replace(ACTION, action)

@@ -18,7 +18,7 @@ from wouldbe.util.private import private
 from wouldbe.util.redaction import redact
 from wouldbe.util.wording import listing
 
-SUM_TOLERANCE = 1e-3
+SUM_TOLERANCE = 2e-3  # as for tables in the log
 
 
 class BadOutput(Exception):
@@ -108,6 +108,7 @@ class Chooser:
         values = frame.to_numpy()
         sound = (values >= 0).all(axis=1) & (np.abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
         self._require(name, sound, "returned probabilities that are not a distribution")
+        frame = frame.div(values.sum(axis=1), axis=0)
         outside = frame.drop(columns=self.actions, errors="ignore")
         choice = replace(
             self.from_table(frame.reindex(columns=self.actions, fill_value=0.0).to_numpy()),

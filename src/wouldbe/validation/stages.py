@@ -8,7 +8,9 @@ from wouldbe.kinds.base import Kind
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.expressions import blaming_expressions
+from wouldbe.policies.probes import probe_code
 from wouldbe.result import Check
+from wouldbe.validation.acceptance import with_acceptances
 from wouldbe.validation.feed.events import event_findings
 from wouldbe.validation.gx import Document
 from wouldbe.validation.leakage.candidates import (
@@ -61,7 +63,8 @@ def validate(log: Log) -> Validation:
         is_doubted = any(check.blocks_launch for check in propensities.checks)
         runs.append(LEAKAGE.run(_leakage_findings(log, sample, overlap, audit, is_doubted)))
     _refuse_on_failure(runs)
-    return Validation(log, _checks(runs), overlap.kind, overlap.ranges, _results(runs))
+    checks = with_acceptances(log.config, _checks(runs))
+    return Validation(log, checks, overlap.kind, overlap.ranges, _results(runs))
 
 
 def validate_rows(log: Log) -> tuple[Log, list[SuiteRun]]:
@@ -92,7 +95,9 @@ def _run_audit(log: Log, audit: Audit | None) -> SuiteRun:
 def _leakage_findings(
     log: Log, sample: Chunk, overlap: Overlap, audit: Audit | None, is_doubted: bool
 ) -> list[Finding]:
-    features, rules = feature_findings(log.config, sample, audit), list(rule_findings(log))
+    probes = {} if overlap.bad_outputs else probe_code(log.config, sample)
+    features = feature_findings(log.config, sample, audit)
+    rules = list(rule_findings(log, probes))
     findings = [*features, *rules, *training_findings(log.config, overlap.rows_after_training)]
     is_doubted = is_doubted or any(_leaks(features))
     if audit and log.config.shape.is_drawn_by_row and not (is_doubted or overlap.bad_outputs):

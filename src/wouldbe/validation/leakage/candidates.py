@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from wouldbe.config import Config
+from wouldbe.config import Config, Policy
 from wouldbe.kinds.base import Kind
 from wouldbe.kinds.scored import held_out_rows
 from wouldbe.logs import Log
-from wouldbe.logs.expressions import columns_read
+from wouldbe.logs.expressions import log_columns_read
+from wouldbe.logs.roles import THE_ACTION, known_after
+from wouldbe.logs.tables import bind_cell
 from wouldbe.policies.choices import Choice
 from wouldbe.policies.forms import Chooser
+from wouldbe.policies.probes import Probe
 from wouldbe.util.wording import count, listing, number
 from wouldbe.validation.propensities.counts import Draws, p_value
 from wouldbe.validation.suite import Finding
@@ -31,24 +34,36 @@ def training_findings(config: Config, later: Mapping[str, int]) -> Iterator[Find
         yield Finding("leak_training", quantities, fault, f"Judged after training: {fine}.", name)
 
 
-def rule_findings(log: Log) -> Iterator[Finding]:
-    """Finds rules that read the action's column or the primary metric's."""
-    config = log.config
-    after = {
-        config.columns.action.casefold(): "the logged action",
-        config.metrics[config.primary].column.casefold(): "the outcome",
-    }
-    for name, policy in config.policies.items():
-        if policy.file or not (rule := policy.sql or policy.column):
+def rule_findings(log: Log, probes: Mapping[str, Probe]) -> Iterator[Finding]:
+    """Finds policies that read the logged action, or a column that a metric reads."""
+    after = known_after(log.mapping)
+    for name, policy in log.config.policies.items():
+        if name in probes:
+            read = list(probes[name].columns_used(after))
+        elif rules := _rules(log, policy):
+            used = {each for rule in rules for each in log_columns_read(log.mapping.log, rule)}
+            allowed = THE_ACTION if policy.prob else None  # it is that action's probability
+            read = [each for each, role in after.items() if each in used and role != allowed]
+        else:
             continue
-        read = [each for each in columns_read(log.mapping.log, rule) if each.casefold() in after]
-        what = listing(f"'{each}', {after[each.casefold()]}" for each in read[:1])
+        what = listing(f"'{each}', {after[each]}" for each in read[:1])
         fault = (
             f"Policy '{name}' reads {what}, which is not known when the decision is made. Use "
-            "only what is known by then; the logger itself is `logging: true`."
+            "only what is known by then, and list that under `features`; the logger itself is "
+            "`logging: true`."
         )
-        fine = "No rule reads the logged action or its outcome."
+        fine = "No rule reads the logged action or an outcome."
         yield Finding("leak_rule", {"later_columns_read": len(read)}, fault, fine, name)
+
+
+def _rules(log: Log, policy: Policy) -> list[str]:
+    """The policy's columns or SQL on the log. A pattern is shown by the commonest action's."""
+    if policy.file:
+        return []
+    if policy.probs:
+        action = max(log.action_counts, key=log.action_counts.__getitem__)
+        return [bind_cell(log.mapping.log, policy.probs, action, "probs").sql]
+    return [rule for rule in (policy.sql, policy.column, policy.prob) if rule]
 
 
 def agreement_findings(kind: Kind, sample: Draws) -> Iterator[Finding]:

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from wouldbe.config import Config
+from wouldbe.decision import next_steps
 from wouldbe.decision.evidence import Evidence, PolicyEvidence
 from wouldbe.decision.recommendation import recommend
 from wouldbe.inference.intervals import Interval, verdict_tail
-from wouldbe.result import PilotPlan, PolicyResult, Reason, Result, Verdict
-from wouldbe.util.wording import count, listing, number, percent
+from wouldbe.result import Check, PolicyResult, Reason, Result, Verdict
+from wouldbe.util.wording import count, listing, number
 
 Guardrail = Literal["held", "broken", "unclear"]
 
@@ -27,29 +28,49 @@ def decide(evidence: Evidence, look: int) -> Result:
     tail = verdict_tail(config.decision.confidence, candidates, look)
     tried = [count(n, noun) for n, noun in ((candidates, "candidate"), (look, "look")) if n > 1]
     bar = _Bar(tail, f", allowing for {listing(tried)}" if tried else "")
-    policies = {name: _policy_result(config, each, bar) for name, each in evidence.policies.items()}
+    policies = {
+        name: _policy_result(config, each, bar, _bearing_on(name, evidence))
+        for name, each in evidence.policies.items()
+    }
     recommendation = recommend(evidence, policies)
     return evidence.result.model_copy(
         update={"policies": policies, "recommendation": recommendation, "look": look}
     )
 
 
-def _policy_result(config: Config, policy: PolicyEvidence, bar: _Bar) -> PolicyResult:
+def _bearing_on(policy: str, evidence: Evidence) -> list[Check]:
+    whose = None, policy, evidence.config.baseline
+    return [check for check in evidence.result.checks if check.policy in whose]
+
+
+def _policy_result(
+    config: Config, policy: PolicyEvidence, bar: _Bar, checks: list[Check]
+) -> PolicyResult:
     guardrails = {
         name: _guardrail(_improvement(config, policy, name, bar.tail), metric.guardrail)
         for name, metric in config.metrics.items()
         if metric.guardrail is not None and not policy.is_baseline
     }
-    verdict, reasons = _verdict(config, policy, guardrails, bar)
-    needs_trial = verdict == "pilot" and reasons[0].code != "unknown_training"
-    plan = policy.trial.plan(config.decision) if needs_trial else None
+    blocking = {check.name for check in checks if check.blocks_launch}
+    verdict, reasons = _verdict(config, policy, guardrails, bar, is_blocked=bool(blocking))
+    step = next_steps.remedy(verdict, [reason.code for reason in reasons], blocking)
+    plan = policy.trial.plan(config.decision) if verdict == "pilot" and not step else None
+    if plan:
+        step = next_steps.trial_step(plan, policy.trial.unit)
+    fallback_gain = policy.metrics[config.primary].fallback_gain
+    if not policy.is_baseline:
+        accepted = {check.name: check.accepted for check in checks if check.accepted}
+        reasons += (
+            Reason(code="accepted_check", message=f"The config accepts `{name}`: {why}")
+            for name, why in accepted.items()
+        )
     if harmed := [f"{s.column} = {s.value}" for s in policy.segments if s.harmed]:
         message = f"It does harm where {listing(harmed)}."
         reasons.append(Reason(code="segment_harm", message=message))
     return PolicyResult(
         verdict=verdict,
         reasons=reasons + policy.notes,
-        next_step=_next_step(verdict, reasons[0].code, plan, policy.trial.unit),
+        next_step=step or next_steps.usual_step(config, verdict, fallback_gain),
         definition=policy.definition,
         rows=policy.rows,
         diagnostics=policy.diagnostics,
@@ -63,7 +84,11 @@ def _policy_result(config: Config, policy: PolicyEvidence, bar: _Bar) -> PolicyR
 
 
 def _verdict(
-    config: Config, policy: PolicyEvidence, guardrails: dict[str, Guardrail], bar: _Bar
+    config: Config,
+    policy: PolicyEvidence,
+    guardrails: dict[str, Guardrail],
+    bar: _Bar,
+    is_blocked: bool,
 ) -> tuple[Verdict, list[Reason]]:
     if policy.is_baseline:
         return "reject", [Reason(code="is_baseline", message="This is the baseline.")]
@@ -71,8 +96,10 @@ def _verdict(
     broken = list(_broken_limits(config, policy, guardrails, slack))
     if policy.missing_support:
         return "revise", list(policy.missing_support)
-    if policy.doubts:
-        return "pilot", policy.doubts + [each for each in broken if each.code == "over_capacity"]
+    if policy.doubts:  # a doubt of the gain does not undo a harm that sound logs show
+        if "broken" in guardrails.values() and not is_blocked:
+            return "revise", broken + policy.doubts
+        return "pilot", policy.doubts + broken
     low, high = _improvement(config, policy, config.primary, bar.tail)
     needed, metric = config.decision.min_gain, f"'{config.primary}'"
     if high < needed:
@@ -149,30 +176,3 @@ def _broken_limits(
                 f"It takes '{action}' on {share:.1%} of decisions; the capacity is {limit:.1%}."
             )
             yield Reason(code="over_capacity", message=message)
-
-
-def _next_step(verdict: Verdict, code: str, plan: PilotPlan | None, unit: str) -> str:
-    if plan:
-        days = f" (about {count(max(plan.days, 1), 'day')} of traffic)" if plan.days else ""
-        return (
-            f"Give it {percent(plan.share)} of traffic at random for {count(plan.decisions, unit)} "
-            f"in all{days}, log the propensities, and evaluate that log. If it beats or "
-            f"misses the minimum gain by {number(plan.detectable_gain)} or more, that settles it "
-            f"at least {percent(plan.power)} of the time."
-        )
-    by_cause = {
-        "is_baseline": "None: the others are measured against it.",
-        "unknown_training": "Say where it came from, with `held_out: true` or `trained_until`, and "
-        "evaluate again. If it learned from all these rows, judge it on later ones.",
-        "ineligible": "Restrict it to the actions that each row allows.",
-        "baseline_unsupported": "Choose a baseline that the logs support, such as the logger.",
-        "guardrail_broken": "Change it so that the guardrail holds, and evaluate it again.",
-        "over_capacity": "Have it take that action less often, or raise the capacity.",
-    }
-    by_verdict = {
-        "launch": "Roll it out behind a hold-out, and keep logging propensities.",
-        "pilot": "Give it a random share of traffic, log the propensities, and evaluate again.",
-        "revise": "Have it defer to the logger there, or let the logger explore those actions.",
-        "reject": "Drop it, or rework it.",
-    }
-    return by_cause.get(code, by_verdict[verdict])

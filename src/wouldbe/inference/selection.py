@@ -20,4 +20,6 @@ def optimism(estimates: Floats, covariance: Floats, seed: int) -> float:
     variances, axes = np.linalg.eigh(covariance)
     half = np.random.default_rng(seed).standard_normal((DRAWS // 2, len(estimates)))
     errors = np.vstack([half, -half]) * np.sqrt(variances.clip(0)) @ axes.T
-    return max(float(errors[np.arange(DRAWS), (truths + errors).argmax(axis=1)].mean()), 0.0)
+    best = estimates.argmax()
+    wins = (truths + errors).argmax(axis=1) == best  # a noisier rival's luck is not its own
+    return max(float(errors[wins, best].sum() / max(wins.sum(), 1)), 0.0)

@@ -1,0 +1,54 @@
+"""What to do about a verdict. A trial is advised only where more data is all that is missing."""
+
+from wouldbe.config import Config
+from wouldbe.result import Estimate, PilotPlan, Verdict
+from wouldbe.util.wording import count, listing, number, percent
+
+REMEDIES = {
+    "is_baseline": "None: the others are measured against it.",
+    "ineligible": "Restrict it to the actions that each row allows.",
+    "baseline_unsupported": "Choose a baseline that the logs support, such as the logger.",
+    "guardrail_broken": "Change it so that the guardrail holds, and evaluate it again.",
+    "over_capacity": "Have it take that action less often, or raise the capacity.",
+    "unknown_training": "Say where it came from, with `held_out: true` or `trained_until`, and "
+    "evaluate again. If it learned from all these rows, judge it on later ones.",
+}
+BY_VERDICT = {
+    "launch": "Roll it out behind a hold-out, and keep logging propensities.",
+    "pilot": "Give it a random share of traffic, log the propensities, and evaluate again.",
+    "revise": "Have it defer to the logger there, or let the logger explore those actions.",
+    "reject": "Drop it, or rework it.",
+}
+
+
+def remedy(verdict: Verdict, codes: list[str], blocking: set[str]) -> str | None:
+    """What must be put right before anything else. `blocking` names the checks that block."""
+    if checks := [code for code in dict.fromkeys(codes) if code in blocking]:
+        return (
+            f"Mend what {listing(f'`{name}`' for name in checks)} found, and evaluate again. If "
+            "you know it to be harmless, say why under `accept` in the config."
+        )
+    causes = codes if verdict == "pilot" else codes[:1]
+    return next((REMEDIES[code] for code in causes if code in REMEDIES), None)
+
+
+def trial_step(plan: PilotPlan, unit: str) -> str:
+    days = f" (about {count(max(plan.days, 1), 'day')} of traffic)" if plan.days else ""
+    return (
+        f"Give it {percent(plan.share)} of traffic at random for {count(plan.decisions, unit)} "
+        f"in all{days}, log the propensities, and evaluate that log. If it beats or "
+        f"misses the minimum gain by {number(plan.detectable_gain)} or more, that settles it "
+        f"at least {percent(plan.power)} of the time."
+    )
+
+
+def usual_step(config: Config, verdict: Verdict, fallback_gain: Estimate | None) -> str:
+    ends = (fallback_gain.low, fallback_gain.high) if fallback_gain else ()
+    sign = config.metrics[config.primary].sign
+    improvements = [sign * end for end in ends if end is not None]
+    if verdict == "revise" and improvements and max(improvements) < config.decision.min_gain:
+        return (
+            "Rework it, or let the logger explore those actions. Deferring to the logger there "
+            f"would not do: the improvement would be at most {number(max(improvements))}."
+        )
+    return BY_VERDICT[verdict]

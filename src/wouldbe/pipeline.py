@@ -45,7 +45,7 @@ def estimate(validation: Validation, fitted: Fitted, shards: list[Scored]) -> Ev
     log, scored = validation.log, sum(shards, Scored())
     assessment = assess(log, fitted, scored)
     estimands = Estimands(log.config, fitted, scored, validation.ranges)
-    return gather(log, validation.checks, assessment, Estimates(estimands, assessment, log.cluster))
+    return gather(log, validation.checks, assessment, Estimates(estimands, assessment, log))
 
 
 def decide(evidence: Evidence, look: int = 1) -> Result:

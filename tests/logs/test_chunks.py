@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from logs.samples import checks_of, first_chunk, make_config, make_log, read, refusal
+from logs.samples import first_chunk, make_config, make_log, read, refusal
 from pandas.testing import assert_frame_equal
 
 from wouldbe import ConfigError
@@ -117,21 +117,6 @@ def test_episodes_come_whole_and_in_step_order():
     np.testing.assert_array_equal(chunk.step, log["t"][chunk.row_index] - 1)
     np.testing.assert_array_equal(chunk.truncated, log["ep"][chunk.row_index] == "b")
     np.testing.assert_array_equal(chunk.unit, chunk.cluster)
-
-
-@pytest.mark.parametrize(
-    ("name", "users", "found"),
-    [("userId", 50, True), ("user_age", 50, False), ("user_id", 5, False), ("user_id", 200, False)],
-)
-def test_a_recurring_user_becomes_the_cluster(name, users, found):
-    log = make_log(200).assign(**{name: np.arange(200) % users})
-    assert ("undeclared_cluster" in checks_of(log, make_config())) == found
-
-
-def test_rows_without_a_user_stay_independent_and_a_declared_cluster_wins():
-    log = make_log(200).assign(user_id=[*range(50), *range(50), *[None] * 100])
-    assert first_chunk(log, make_config()).cluster.max() == 149
-    assert first_chunk(log, make_config({"cluster": "id"})).cluster.max() == 199
 
 
 def test_names_stay_text(tmp_path):

@@ -146,6 +146,8 @@ class Config(SourceSettings, OperationSettings, CatalogueSettings):
     gamma: float = Field(1.0, gt=0, le=1)
     markov: bool = False
     """True if the features are an episode's whole state."""
+    independent: bool = False
+    """True if rows are independent: no cluster is sought, and days do not count as clusters."""
     metrics: dict[Text, Metric] = Field(min_length=1)
     """The first is primary."""
     policies: dict[Text, Policy] = Field(min_length=1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from wouldbe.config import LOGGER, denominator
 from wouldbe.estimation.estimands import Estimands
+from wouldbe.estimation.groups import GroupedGains
 from wouldbe.inference.allowances import MIN_ESS_FOR_INTERVAL, Caveat, Overlap, Uncertain
 from wouldbe.inference.floor import NoiseSums
 from wouldbe.inference.intervals import interval
@@ -13,6 +14,7 @@ from wouldbe.inference.quantities import Bracket, Quantity
 from wouldbe.inference.reducer import Measurement, measure
 from wouldbe.kinds.base import Assessment
 from wouldbe.kinds.scored import Scope
+from wouldbe.logs import Log
 from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Estimate
 from wouldbe.scoring.aggregates import PolicyAggregates
@@ -20,9 +22,10 @@ from wouldbe.util.wording import number, percent
 
 
 class Estimates:
-    def __init__(self, estimands: Estimands, assessment: Assessment, cluster: str | None) -> None:
+    def __init__(self, estimands: Estimands, assessment: Assessment, log: Log) -> None:
         self.estimands, self.config, self.scored = estimands, estimands.config, estimands.scored
-        self._assessment, self._cluster = assessment, cluster
+        self._assessment, self._cluster = assessment, log.cluster
+        self.groups = GroupedGains.of(estimands, log)
         self._measured = measure(
             self.scored.parts, estimands.with_errors(), estimands.values_only()
         )
@@ -85,7 +88,8 @@ class Estimates:
             reason = "The baseline's value is too near zero for a relative gain to mean much."
             return replace(gain, no_point=reason, no_interval=reason)
         bracket = self.estimands.relative_gain(policy, metric)
-        return gain.over(abs(baseline.value), *(self[each] for each in bracket))
+        lift = gain.over(abs(baseline.value), *(self[each] for each in bracket))
+        return replace(lift, covers=self.groups.cover(bracket.point, lift.point))
 
     def difference(self, policy: str, against: str) -> Uncertain:
         primary, scope = self.config.primary, self.estimands.scope(policy, against)
@@ -143,6 +147,7 @@ class Estimates:
 
     def _uncertain(self, bracket: Bracket, metric: str, *policies: str) -> Uncertain:
         uncertain = Uncertain(self[bracket.point], self[bracket.least], self[bracket.most])
+        uncertain = replace(uncertain, covers=self.groups.cover(bracket.point, uncertain.point))
         for policy in reversed(policies):
             weights, clusters = self.aggregates(policy).weights, self.aggregates(policy).clusters
             if (mass := self.unsupported(policy)) > MAX_UNSUPPORTED:

@@ -84,8 +84,10 @@ def tally_influence(
     def of(part: Part) -> dict[Quantity, Sums]:
         rows = lru_cache(maxsize=32)(lambda key: _row_influence(part.summands(key), totals[key]))
         return {
-            quantity: tally(part, quantity, sum(by * rows(key) for key, by in gradient.items()))
-            for quantity, gradient in gradients.items()
+            quantity: tally(
+                part, quantity, reduce(np.add, (by * rows(k) for k, by in each.items()))
+            )
+            for quantity, each in gradients.items()
         }
 
     return _fold(parts, of)

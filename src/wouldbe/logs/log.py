@@ -17,7 +17,7 @@ from wouldbe.logs.actions import check_limits
 from wouldbe.logs.catalogue import read_catalogue
 from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.chunking import in_pieces, to_chunk
-from wouldbe.logs.clusters import MIN_CLUSTERS, PRIME
+from wouldbe.logs.clusters import MIN_CLUSTERS, PRIME, FoundCluster
 from wouldbe.logs.database import Database
 from wouldbe.logs.expressions import blaming_expressions
 from wouldbe.logs.labels import Vocabulary
@@ -40,6 +40,8 @@ Reopen = tuple[Callable[..., "Log"], tuple[Any, ...]]
 class Log:
     """Made by `open_log` or `open_snapshot`. Its chunks are sound only once it is validated."""
 
+    groups: Sequence[str] = ()  # columns other than the cluster whose rows may not be independent
+    _found: FoundCluster | None = None
     _span: tuple[datetime, datetime] | None
     _sampled: tuple[int, Any]  # the largest split hash read, and the rows up to it
 
@@ -71,10 +73,7 @@ class Log:
 
     def without(self, row_indices: Ints) -> "Log":
         """Returns the log less these rows. The two share a database: closing one closes both."""
-        log = Log.__new__(Log)  # `copy` would reopen the snapshot
-        vars(log).update(vars(self))
-        log._log = copy.copy(self._log)
-        log._reopen = self._reopen and (Log.without, (self, row_indices))
+        log = self._copy(Log.without, row_indices)
         table = f"rows_{uuid4().hex}"
         self._database.add_view(table, pa.table({"row_index": row_indices}))
         log._log.view = table + "_kept"
@@ -82,6 +81,30 @@ class Log:
         log._log.is_ordered = False
         log._map()
         return log
+
+    def tied_by(self, cluster: FoundCluster | None, groups: Sequence[str]) -> "Log":
+        """Returns the log with the cluster and the groups that validation found."""
+        log = self._copy(Log.tied_by, cluster, groups)
+        log.groups, log._found = groups, cluster
+        if cluster:
+            log._log.view = f"tied_{uuid4().hex}"
+            self._database.run("renamed", view=log._log.view, source=self._log.view)
+            log._map()
+        return log
+
+    def hashed_keys(self, columns: Sequence[str], shards: int = 1) -> pd.DataFrame:
+        """By row index, in the first shard, a number for each column's value: 0 for a gap."""
+        keys = [self._log.bind(name, "").key for name in columns]
+        values = {"view": self._log.view, "mapped": self.mapping.view, "shards": shards}
+        frame: pd.DataFrame = self._database.table("hashed_keys", keys=keys, **values).to_pandas()
+        return frame.set_index("__place").set_axis(list(columns), axis=1)
+
+    def codes(self, column: str) -> Ints:
+        """Numbers the column's values from 0, in an array that a row index looks up."""
+        keys = self.hashed_keys([column])[column]
+        codes = np.zeros(keys.index.max() + 1, np.intp)
+        codes[keys.index] = pd.factorize(keys, sort=True)[0]
+        return codes
 
     @property
     def span(self) -> tuple[datetime, datetime] | None:
@@ -187,6 +210,13 @@ class Log:
         mapping = self.mapping
         return len(mapping.columns) + len(self.actions) * len(mapping.joins) + 8 * len(mapping.own)
 
+    def _copy(self, method: Callable[..., "Log"], *arguments: Any) -> "Log":
+        log = Log.__new__(Log)  # `copy` would reopen the snapshot
+        vars(log).update(vars(self))
+        log._log = copy.copy(self._log)
+        log._reopen = self._reopen and (method, (self, *arguments))
+        return log
+
     def _labels(self, column: str, row_indices: Sequence[int]) -> list[str]:
         sql = self.mapping.origins[column].value.label
         return [str(label) for label in self._log.values_at(row_indices, sql)]
@@ -204,7 +234,7 @@ class Log:
 
     def _map(self) -> None:
         """Sets all that depends on which rows the log holds."""
-        self.mapping = mapping = Mapping(self.config, self._log, self._sides)
+        self.mapping = mapping = Mapping(self.config, self._log, self._sides, self._found)
         self.rows, self.columns = self._log.count(), list(self._log.types)
         self.actions, self.action_counts = mapping.actions, mapping.action_counts
         self.cluster, self._vocabulary = mapping.cluster, Vocabulary(mapping.actions)

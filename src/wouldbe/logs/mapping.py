@@ -8,8 +8,8 @@ from typing import Any
 from wouldbe.config import Config, Policy
 from wouldbe.errors import ConfigError
 from wouldbe.logs.actions import Tally, check_named_actions, count_actions, find_actions, tally
-from wouldbe.logs.clusters import PRIME, hash_coefficients, undeclared_cluster
-from wouldbe.logs.database import identifier
+from wouldbe.logs.clusters import PRIME, FoundCluster, hash_coefficients
+from wouldbe.logs.database import identifier, literal
 from wouldbe.logs.labels import Labels, fold
 from wouldbe.logs.parts import CATALOGUE, LOGGING_FILE, policy_file
 from wouldbe.logs.relation import Expression, Relation
@@ -42,7 +42,13 @@ class Origin:
 class Mapping:
     """Makes the view `self.view`, whose columns are named for their part in a chunk."""
 
-    def __init__(self, config: Config, log: Relation, sides: dict[str, Relation]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        log: Relation,
+        sides: dict[str, Relation],
+        found: FoundCluster | None = None,
+    ) -> None:
         self.config, self.log, self._sides = config, log, sides
         self.view = f"{log.view}_coded"
         self.columns: dict[str, str] = {}  # SQL for each
@@ -69,7 +75,7 @@ class Mapping:
                 self._map_policy(name, policy)
         if self._errors:
             raise ConfigError("\n".join(dict.fromkeys(self._errors)))
-        self._create_views(self._choose_cluster())
+        self._create_views(self._choose_cluster(found))
         chosen = (self.labels[each] for each in self.choices.values() if each in self.labels)
         check_named_actions(config, self.actions, (n for each in chosen for n in each.names))
 
@@ -195,7 +201,7 @@ class Mapping:
         label = relation.bind(text, f"{side} (its action)").label
         return label, tally(relation.database, relation.view, label, "actions", text)
 
-    def _choose_cluster(self) -> bool:
+    def _choose_cluster(self, found: FoundCluster | None) -> bool:
         """Adds the columns `cluster` and `key`. Returns whether the key is an integer."""
         own = next((column for column in ("unit", "id") if column in self), None)
         key = self.columns[own] if own else "__place"
@@ -205,11 +211,15 @@ class Mapping:
                 self.columns["cluster"],
                 self.origins["cluster"].value.type == "BIGINT",
             )
-        elif found := undeclared_cluster(self.log, self.config, key):
-            self.log.check_key(value := self.log.bind(found, "columns.cluster"), found)
+        elif found:
+            self.cluster, value = found.column, self.log.bind(found.column, "columns.cluster")
+            self.log.check_key(value, found.column)
             user = value.text_key
+            for placeholder in self.log.values_at(found.placeholders, user):
+                user = f"nullif({user}, {literal(placeholder)})"
+            if own == "unit":  # a unit stays whole, should its rows name two users
+                user = f"min({user}) over (partition by {key})"
             key, is_integer = f"coalesce({user}, ' ' || {key})", False  # no user: its own cluster
-            self.cluster = found
         if self.cluster or "unit" in self:
             self.columns["cluster"] = key
         self.columns["key"] = key

@@ -20,6 +20,7 @@ from wouldbe.util.merging import merge
 from wouldbe.util.progress import with_progress
 from wouldbe.util.wording import count, listing
 from wouldbe.validation.propensities.audit import days_of
+from wouldbe.validation.propensities.repeats import draw_shares
 from wouldbe.validation.suite import Finding
 
 
@@ -64,7 +65,9 @@ class Overlap:
         )
         if chunk.time is not None and chunk.logging is None:
             days, index = days_of(chunk)
-            cells = np.bincount(index * actions + chunk.action, minlength=len(days) * actions)
+            cells = np.bincount(
+                index * actions + chunk.action, draw_shares(chunk), len(days) * actions
+            )
             by_day = dict(zip(days, cells.reshape(-1, actions).astype(float), strict=True))
             self.counts = merge(self.counts, by_day)
 

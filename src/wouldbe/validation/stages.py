@@ -13,6 +13,7 @@ from wouldbe.result import Check
 from wouldbe.validation.acceptance import with_acceptances
 from wouldbe.validation.feed.events import event_findings
 from wouldbe.validation.gx import Document
+from wouldbe.validation.independence.search import with_found_clusters
 from wouldbe.validation.leakage.candidates import (
     agreement_findings,
     rule_findings,
@@ -51,6 +52,8 @@ class RefusedLogError(DataError):
 def validate(log: Log) -> Validation:
     """Makes every check that needs no model. Raises `RefusedLogError` if one fails."""
     log, runs = validate_rows(log)
+    log, ties = with_found_clusters(log)
+    runs.append(ROWS.run(ties))
     sample = log.sample(_sample_rows(log))
     audit = None if why_no_audit(log.config) else Audit(log, sample)
     try:

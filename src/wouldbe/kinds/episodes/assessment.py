@@ -14,6 +14,7 @@ from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.reducer import measure
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import Assessment, PolicyAssessment, ScoredLog, Scorer
+from wouldbe.kinds.carry_over import unseen_shift
 from wouldbe.kinds.episodes.coverage import Coverage
 from wouldbe.kinds.episodes.models import StateSpace
 from wouldbe.kinds.episodes.returns import Distribution, return_tables
@@ -108,6 +109,18 @@ class EpisodeAssessor:
                     f"{number(shift.value, signed=True)}, which sampling noise does not explain: "
                     "the features are not the whole state, or the models cannot follow them. Add "
                     "what they lack, simplify them, or remove `markov`."
+                )
+
+        for metric in config.deciding_metrics if policy != config.baseline else ():
+            own, other = (
+                self._estimate("drl", n, metric, scope) for n in (policy, config.baseline)
+            )
+            if moved := unseen_shift(config, self.scored.parts, policy, metric, own - other):
+                yield (
+                    f"'{metric}' moves with an episode's earlier actions, by about "
+                    f"{number(moved, signed=True)} for this policy, so the features are not the "
+                    "whole state. Add what they lack, such as how often each action has been "
+                    "taken so far, or remove `markov`."
                 )
 
     def _step_sums(self, policy: str, estimator: str) -> StepSums:

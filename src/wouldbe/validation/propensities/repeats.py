@@ -3,9 +3,10 @@
 import numpy as np
 
 from wouldbe.logs.chunk import Chunk
-from wouldbe.util.arrays import Bools, Ints
+from wouldbe.util.arrays import Bools, Floats, Ints
 
 MIN_REPEAT_Z = 2  # a false alarm costs the audit only some rows
+MIN_PROPENSITY = 0.05
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -19,9 +20,16 @@ def repeats_actions(sample: Chunk) -> bool:
     order, is_first = _in_time_order(sample)
     later, earlier = order[~is_first], order[np.flatnonzero(~is_first) - 1]
     kept, p = sample.action[later] == sample.action[earlier], sample.propensity[later]
-    # Under fresh draws 1{kept} / p has mean at most one; so has it with p raised to 0.05.
-    gaps = kept / np.maximum(p, 0.05) - 1
+    # Under fresh draws 1{kept} / p has mean at most one; so has it with p raised.
+    gaps = kept / np.maximum(p, MIN_PROPENSITY) - 1
     return bool(gaps.sum() > MIN_REPEAT_Z * np.sqrt(np.sum(gaps**2)) or kept.all())
+
+
+def draw_shares(chunk: Chunk) -> Floats | None:
+    """Each row's share of a draw, where one served its whole cluster; otherwise None."""
+    if chunk.cluster is None or not repeats_actions(chunk):
+        return None
+    return 1 / np.bincount(chunk.cluster)[chunk.cluster]
 
 
 def first_rows(chunk: Chunk) -> Ints:

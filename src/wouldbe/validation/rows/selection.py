@@ -36,12 +36,6 @@ def reading_findings(log: Log) -> Iterator[Finding]:
     if lines := log.lines_left_out:
         fault = f"Left out as not decisions (_skipLearn, or a reward alone): {lines:,} lines."
         yield Finding("not_decisions", {"rows_left_out": lines}, fault)
-    if log.cluster and not log.config.columns.cluster:
-        fault = (
-            f"Values of {log.cluster!r} recur, so rows that share one are treated as "
-            "dependent. Set `columns.cluster` to confirm that, or to choose another column."
-        )
-        yield Finding("undeclared_cluster", {"undeclared_clusters": 1}, fault)
 
 
 def _repeat_finding(repeats: Repeats, name: str) -> Finding:

@@ -1,0 +1,1 @@
+create view {{ view }} as select * from {{ source }}

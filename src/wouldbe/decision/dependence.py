@@ -1,0 +1,129 @@
+"""What a gain owes to the days that the log covers, and to each unit's earlier actions."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from wouldbe.config import Config
+from wouldbe.estimation.estimates import Estimates
+from wouldbe.estimation.groups import DAYS
+from wouldbe.inference.groups import GroupSums
+from wouldbe.inference.intervals import verdict_tail
+from wouldbe.inference.quantities import Quantity
+from wouldbe.inference.weights import MIN_CLUSTERS
+from wouldbe.kinds.base import PolicyAssessment
+from wouldbe.kinds.carry_over import unseen_shift
+from wouldbe.logs import Log
+from wouldbe.result import Reason, TableData
+from wouldbe.util.wording import count, number
+
+LEVEL = 0.001
+MAX_PERIODS = 60  # in the table
+WEEK = 7
+
+
+def assess_dependence(estimates: Estimates, log: Log, policy: str, found: PolicyAssessment) -> None:
+    """Adds its doubts, notes and table to those that the kind found."""
+    config = log.config
+    if estimates.is_baseline(policy) or estimates.gain(policy, config.primary).no_point:
+        return
+    for metric in config.deciding_metrics:
+        gain = estimates.estimands.gain(policy, metric, estimates.estimands.scope(policy)).point
+        if not np.isfinite(estimates[gain].se):
+            continue
+        if log.cluster and not config.shape.step_key:
+            found.doubts += _carry_over(estimates, log, policy, metric, gain)
+        found.notes += _few_groups(estimates, policy, metric, gain)
+        days = estimates.groups.sums.get(gain, {}).get(DAYS)
+        if days and len(days.groups) > 1 and days.squares.any():
+            timeline = _Timeline(config, days, estimates[gain].value, estimates[gain].se)
+            found.doubts += timeline.change(metric)
+            if metric == config.primary:
+                found.tables["gain_over_time"] = timeline.table()
+
+
+def _carry_over(
+    estimates: Estimates, log: Log, policy: str, metric: str, gain: Quantity
+) -> Iterator[Reason]:
+    if shift := unseen_shift(log.config, estimates.scored.parts, policy, metric, gain):
+        message = (
+            f"'{metric}' moves with the earlier actions for the same '{log.cluster}'. Had the "
+            f"policy taken those too, its gain would move by about {number(shift, signed=True)}, "
+            "which an estimate of single decisions leaves out. Map the log as episodes, with "
+            "`columns.episode` and `columns.step`."
+        )
+        yield Reason(code="carry_over", message=message)
+
+
+def _few_groups(estimates: Estimates, policy: str, metric: str, gain: Quantity) -> Iterator[Reason]:
+    """Says so if the rows would settle the matter, and their few groups do not."""
+    config, whole = estimates.config, estimates.gain(policy, metric)
+    tail = verdict_tail(config.decision.confidence, len(config.candidates), 1)
+    (low, high), by_row = whole.interval(tail), replace(whole, covers=None).interval(tail)
+    if not low <= (bar := _bar(config, metric)) <= high or by_row.low <= bar <= by_row.high:
+        return
+    for name, sums in estimates.groups.differing(gain).items():
+        if sums.effective_groups < MIN_CLUSTERS:
+            groups, remedy = count(len(sums.groups), "day"), "More days would settle it."
+            if name is not DAYS:
+                groups = f"{count(len(sums.groups), 'value')} of '{name}'"
+                remedy = "If the policy will meet the same ones, list it as a feature or segment."
+            message = (
+                f"The gain in '{metric}' differs beyond noise between the log's {groups}, so they "
+                f"are the units, and more rows of them would not help. {remedy}"
+            )
+            yield Reason(code="few_clusters", message=message)
+
+
+def _bar(config: Config, metric: str) -> float:
+    """The gain at which the verdict turns."""
+    spec = config.metrics[metric]
+    needed = config.decision.min_gain if metric == config.primary else -(spec.guardrail or 0)
+    return spec.sign * needed
+
+
+class _Timeline:
+    def __init__(self, config: Config, days: GroupSums, gain: float, se: float) -> None:
+        self.config, self.days, self.gain = config, days, gain
+        # Clusters that span days add to the noise of any run of them.
+        self.variances = days.variances * max(se**2 / days.squares.sum(), 1)
+        self.z = -float(ndtri((1 - config.decision.confidence) / 2))
+
+    def change(self, metric: str) -> Iterator[Reason]:
+        """A doubt if the last days differ from the rest, and do not bear out the whole."""
+        day, bar = self.days.groups, _bar(self.config, metric)
+        span, side = int(np.ptp(day)) + 1, np.sign(self.gain - bar)
+        shortest = WEEK if span >= 2 * WEEK else max(span // 4, 1)  # whole weeks, where it can
+        lengths = [shortest << k for k in range((span // shortest).bit_length() - 1)]
+        if metric != self.config.primary and side != self.config.metrics[metric].sign:
+            return  # a guardrail that is not held stops a launch anyway
+        for length in reversed(lengths):
+            is_late = day > day[-1] - length
+            (late, late_se), (early, early_se) = self._over(is_late), self._over(~is_late)
+            noise = -ndtri(LEVEL / len(lengths)) * np.hypot(late_se, early_se)
+            if side * (early - late) > noise and side * (late - bar) < self.z * late_se:
+                message = (
+                    f"The gain in '{metric}' was {number(early, signed=True)}, and in the last "
+                    f"{count(length, 'day')} it is {number(late, signed=True)}, which sampling "
+                    "noise does not explain. Judge it on recent days, with `window`."
+                )
+                yield Reason(code="gain_faded", message=message)
+                return
+
+    def table(self) -> TableData:
+        day = self.days.groups
+        length = 1 if np.ptp(day) < MAX_PERIODS else WEEK * (np.ptp(day) // WEEK // MAX_PERIODS + 1)
+        starts, rows = day - (day - day[0]) % length, []
+        for start in np.unique(starts).tolist():
+            gain, se = self._over(starts == start)
+            ends = {"low": gain - self.z * se, "high": gain + self.z * se}
+            rows.append({"day": str(np.datetime64(start, "D")), "gain": gain, **ends})
+        return TableData(rows, {"days": int(length)})
+
+    def _over(self, days: np.ndarray) -> tuple[float, float]:
+        """The gain on these days, and its standard error."""
+        share = self.days.shares[days].sum()
+        gain = self.gain + self.days.totals[days].sum() / share
+        return float(gain), float(np.sqrt(self.variances[days].sum()) / share)

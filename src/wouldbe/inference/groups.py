@@ -1,0 +1,75 @@
+"""Whether terms that share a group move together, and the error of their total if they do."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import chdtrc
+
+from wouldbe.inference.reducer import Measurement
+from wouldbe.util.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class GroupSums:
+    """Of terms with mean zero, for each group that holds some. Those of two chunks add up."""
+
+    groups: Ints  # in order
+    sizes: Floats
+    totals: Floats
+    squares: Floats
+    fourths: Floats
+
+    @classmethod
+    def of(cls, group: Ints, terms: Floats, sizes: Floats | None = None) -> Self:
+        """`sizes` is the number of units that each term stands for."""
+        squares = terms * terms
+        sizes = np.ones(len(terms)) if sizes is None else sizes
+        return cls._summed(group, sizes, terms, squares, squares * squares)
+
+    @classmethod
+    def _summed(cls, group: Ints, *columns: Floats) -> Self:
+        least = group.min() if len(group) else 0
+        index = group - least
+        held = np.flatnonzero(np.bincount(index))
+        return cls(held + least, *(np.bincount(index, c)[held].astype(float) for c in columns))
+
+    def __add__(self, other: Self) -> Self:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return self._summed(*map(np.concatenate, pairs))
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray(self.sizes / self.sizes.sum())
+
+    @property
+    def variances(self) -> Floats:
+        """Of each total, were the terms independent. A group may have missed the rare terms."""
+        return np.asarray(np.maximum(self.squares, self.shares * self.squares.sum()))
+
+    @property
+    def design_effect(self) -> float:
+        """How many times the variance of the whole total grows when groups are the units."""
+        noise = self.squares.sum()
+        return float((self.totals**2).sum() / noise) if noise else 1.0
+
+    @property
+    def p_value(self) -> float:
+        """Tests the sum of the products within groups, as a chi-square of the same skew."""
+        products = (self.totals**2 - self.squares).sum()
+        is_shared = self.squares**2 > self.fourths * (1 + 1e-9)
+        variances = 2 * (self.variances**2 - self.fourths)[is_shared]
+        if not products > 0 or not (variance := variances.sum()) > 0:
+            return 1.0
+        freedom = ((variances / variance) ** 1.5).sum() ** -2
+        return float(chdtrc(freedom, freedom + products * np.sqrt(2 * freedom / variance)))
+
+    @property
+    def effective_groups(self) -> float:
+        return float(1 / (self.shares**2).sum())
+
+    def measurement(self, value: float) -> Measurement:
+        """For Student's interval over the groups, each corrected for its pull on the mean."""
+        groups = max(self.effective_groups, 2)
+        squares = float((self.totals**2 / (1 - self.shares)).sum()) * (groups - 1) / groups
+        return Measurement(value, groups, squares, 0.0, squares**2 / groups)

@@ -1,0 +1,165 @@
+"""The log as one draw a unit, and what the units that share a column's value have in common."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from wouldbe.inference.groups import GroupSums
+from wouldbe.inference.steps import running_sum
+from wouldbe.logs import Log
+from wouldbe.logs.chunk import Chunk
+from wouldbe.util.arrays import Floats, Ints
+from wouldbe.validation.propensities.repeats import MIN_PROPENSITY, scrambled
+
+ARMS = 4  # actions are pooled into at most so many
+
+
+@dataclass(frozen=True)
+class Units:
+    """Each decision, or each episode's or slate's first action and total rewards."""
+
+    rows: Ints  # of the log, unit by unit
+    starts: Ints  # where each unit's begin
+    kept: Floats  # the chance that a fresh draw repeats the action
+    action: Ints
+    time: Ints | None
+    residuals: list[Floats]  # of each deciding metric, from its arm's mean
+    draws: list[Floats]  # for each arm, whether it was drawn, less its share
+
+    @classmethod
+    def of(cls, log: Log, shards: int) -> "Units":
+        config = log.config
+        frame = pd.concat([_first_rows(log, chunk) for chunk in log.chunks(0, shards)])
+        starts = np.flatnonzero(frame["is_first"])
+        first, numbers = frame.iloc[starts], frame["action"].to_numpy()[starts]
+        action = pd.factorize(numbers, sort=True)[0]
+        counts, weight = np.bincount(action), first["weight"].to_numpy()
+        kept = counts[action] / len(action)
+        if config.shape.has_discrete_actions:
+            arm = np.argsort(np.argsort(-counts, kind="stable"))[action] % ARMS
+            kept = first["propensity"].to_numpy() if "propensity" in first else kept
+        else:
+            arm = (numbers > np.median(numbers)).astype(np.intp)
+        sizes, residuals = np.maximum(np.bincount(arm, weight), 1e-300), []
+        for index in range(len(config.deciding_metrics)):
+            total = np.add.reduceat(frame[f"outcome{index}"].to_numpy(), starts)
+            residuals.append(weight * (total - (np.bincount(arm, weight * total) / sizes)[arm]))
+        arms = range(1 if len(sizes) == 2 else len(sizes))  # the second of two mirrors the first
+        draws = [(arm == each) - sizes[each] / sizes.sum() for each in arms]
+        time = first["time"].to_numpy().astype(np.int64) if "time" in first else None
+        return cls(frame["row"].to_numpy(), starts, kept, action, time, residuals, draws)
+
+    @cached_property
+    def shuffled(self) -> Ints:
+        return np.argsort(scrambled(self.rows[self.starts]))
+
+    @cached_property
+    def in_time(self) -> Ints | None:
+        if self.time is None:
+            return None
+        return self.shuffled[np.argsort(self.time[self.shuffled], kind="stable")]
+
+
+def _first_rows(log: Log, chunk: Chunk) -> pd.DataFrame:
+    metrics = enumerate(log.config.deciding_metrics)
+    columns = {
+        "row": chunk.row_index,
+        "is_first": True if chunk.step is None else chunk.step == 0,
+        "action": chunk.action,
+        "weight": chunk.counts,
+        "propensity": chunk.propensity,
+        "time": chunk.time,
+        **{f"outcome{index}": chunk.outcomes[name] for index, name in metrics},
+    }
+    return pd.DataFrame({name: each for name, each in columns.items() if each is not None})
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The units by one column's value."""
+
+    units: Units
+    value: Ints  # 0, 1, … for each unit
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.value)
+
+    @property
+    def effective_values(self) -> float:
+        return float(len(self.value) ** 2 / np.sum(self.sizes.astype(float) ** 2))
+
+    @cached_property
+    def stickiness(self) -> tuple[float, float]:
+        """How far a value's units share an action, from 0 for fresh draws to 1, and a p-value."""
+        order, step = self._sorted(self.units.shuffled)
+        later, earlier = order[step > 0], order[np.flatnonzero(step > 0) - 1]
+        action, chance = self.units.action, np.maximum(self.units.kept[later], MIN_PROPENSITY)
+        is_kept = action[later] == action[earlier]
+        gaps = is_kept / chance - 1  # their mean is at most 0 under fresh draws
+        most = np.sum(1 / chance - 1)
+        return _ratio(gaps.sum(), most), float(ndtr(-_ratio(gaps.sum(), np.sqrt(gaps @ gaps))))
+
+    @cached_property
+    def levels(self) -> list[GroupSums]:
+        """They show whether rewards differ by value."""
+        return [GroupSums.of(self.value, each) for each in self.units.residuals]
+
+    @cached_property
+    def effects(self) -> list[GroupSums]:
+        """They show whether what an action earns differs by value, and so any gain."""
+        terms = (each * draw for each in self.units.residuals for draw in self.units.draws)
+        return [GroupSums.of(self.value, each - each.mean()) for each in terms]
+
+    @property
+    def imbalance(self) -> float:
+        """The p-value of the actions' shares, if each unit was a draw of its own."""
+        action, chance = self.units.action, self.units.kept
+        ratios = np.where(action == np.bincount(action).argmax(), 1 / chance, 0) - 1
+        return float(2 * ndtr(-abs(_ratio(ratios.sum(), np.sqrt(ratios @ ratios)))))
+
+    @property
+    def follows_the_action(self) -> float:
+        """The p-value of some action landing in the values whose other units earn more.
+
+        A draw cannot move what was known before it, so such a column was recorded afterwards.
+        """
+        others, z = np.maximum(self.sizes - 1, 1)[self.value], 0.0
+        for residual in self.units.residuals:
+            level = (np.bincount(self.value, residual)[self.value] - residual) / others
+            for draw in self.units.draws:
+                terms = draw * (level - level.mean())
+                # Each pair of units can count twice, which at most doubles the variance.
+                z = max(z, abs(_ratio(terms.sum(), np.sqrt(2 * terms @ terms))))
+        return float(2 * ndtr(-z))
+
+    @property
+    def carry_over(self) -> float:
+        """The p-value of rewards moving with a value's earlier actions more than with its later."""
+        if self.units.in_time is None:
+            return 1.0
+        (order, step), z = self._sorted(self.units.in_time), 0.0
+        value = self.value[order]
+        for draw in (each[order] for each in self.units.draws):
+            through = running_sum(step, draw)
+            lead = (through - draw) - (np.bincount(value, draw)[value] - through)
+            for residual in self.units.residuals:
+                sums = np.bincount(value, lead * residual[order])
+                z = max(z, abs(_ratio(sums.sum(), np.sqrt(sums @ sums))))
+        return float(2 * ndtr(-z))
+
+    def _sorted(self, order: Ints) -> tuple[Ints, Ints]:
+        """The units by value and then in that order, and each one's place within its value."""
+        order = order[
+            np.argsort(self.value[order].astype(np.min_scalar_type(len(self.sizes))), kind="stable")
+        ]
+        return order, np.arange(len(order)) - np.repeat(
+            self.sizes.cumsum() - self.sizes, self.sizes
+        )
+
+
+def _ratio(top: float, bottom: float) -> float:
+    return float(top / bottom) if bottom > 0 else 0.0

@@ -1,0 +1,135 @@
+"""Clusters found from the data, days as clusters, and carry-over."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from worlds.traps.independence import WORLDS, fatigue
+
+import wouldbe
+from wouldbe.config import load_config
+from wouldbe.inference.groups import GroupSums
+from wouldbe.logs import open_log
+from wouldbe.validation import validate
+from wouldbe.validation.independence import search
+
+
+def world(name, seed=0):
+    return WORLDS[name](seed, None)
+
+
+def judge(case, **settings):
+    return wouldbe.evaluate(case.log, case.config | settings).policies["candidate"]
+
+
+def codes(policy):
+    return {reason.code for reason in policy.reasons}
+
+
+def found(log, config):
+    """The cluster, its number of values, and the other groups."""
+    with open_log(log, load_config(config)) as opened:
+        tied = validate(opened).log
+        clusters = tied.cluster and sum(chunk.cluster[-1] + 1 for chunk in tied.chunks())
+        return tied.cluster, clusters, list(tied.groups)
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("200 undeclared shops, a real gain", "gain_shown"),
+        ("one draw for each of 16 undeclared shops", "few_clusters"),
+        ("day shocks, a gain on every day", "gain_shown"),
+        ("novelty", "gain_faded"),
+        ("switchback", "gain_shown"),
+        ("switchback, undeclared", "gain_shown"),
+        ("carry-over", "carry_over"),
+        ("carry-over, users undeclared", "carry_over"),
+        ("repeated users, no carry-over", "gain_shown"),
+        ("fatigue outside a Markov state", "not_markov"),
+        ("a Markov state, no fatigue", "gain_shown"),
+    ],
+)
+def test_the_reason_that_decides(name, code):
+    assert judge(world(name)).reasons[0].code == code
+
+
+def test_only_the_users_are_clusters_and_each_guest_stands_alone():
+    log, config, *_ = world("columns that are no clusters")
+    guests = (log.user_id == "guest").sum()
+    assert found(log, config) == ("user_id", log.user_id.nunique() - 1 + guests, [])
+
+
+def test_ids_with_gaps_are_found_in_a_thinned_log(monkeypatch):
+    monkeypatch.setattr(search, "MAX_ROWS", 4000)
+    log, config, *_ = world("200 undeclared shops")
+    log["filiale"] = log.filiale.where(log.index >= 500)
+    assert found(log, config) == ("filiale", 700, [])
+
+
+@pytest.mark.parametrize("settings", [{"segments": ["filiale"]}, {"independent": True}])
+def test_a_stratum_or_the_users_word_ends_the_search(settings):
+    log, config, *_ = world("12 undeclared shops")
+    assert found(log, config) == (None, None, ["filiale"])
+    assert found(log, config | settings) == (None, None, [])
+
+
+def test_a_shop_is_found_across_episodes_and_their_state_is_not():
+    log, config, *_ = world("200 undeclared shops")
+    first = log.assign(episode=log.index, step=0, state=log.filiale)
+    steps = pd.concat([first, first.assign(step=1, state=-1, action=log.action.to_numpy()[::-1])])
+    config["columns"] |= {"episode": "episode", "step": "step"}
+    assert found(steps, config | {"estimators": "all"}) == ("filiale", 200, [])
+
+
+def test_the_interval_takes_in_students_over_the_days():
+    case = world("day shocks", seed=1)
+    log, policy = case.log, judge(case)
+    means = log.groupby([log["at"].dt.date, "action"]).reward.mean().unstack()
+    daily = (means.new - means.old) / 2
+    gain, by_row = (each.metrics["reward"].gain for each in (policy, judge(case, independent=True)))
+    expected = stats.ttest_1samp(daily, 0).confidence_interval()
+    assert (gain.low, gain.high) == pytest.approx(tuple(expected), abs=0.005)
+    assert gain.se == by_row.se
+    assert by_row.low > 0 > gain.low
+    assert "few_clusters" in codes(policy)
+    rows = policy.tables["gain_over_time"].rows
+    assert [row["day"] for row in rows] == list(map(str, daily.index))
+    assert [row["gain"] for row in rows] == pytest.approx(list(daily), abs=0.01)
+
+
+def test_carry_over_is_sized_whatever_the_order_of_the_file():
+    case = fatigue(0, None, cost=0.3, mapped="cluster")
+    del case.config["columns"]["time"]
+    policy = judge(case._replace(log=case.log.sort_values(["action", "reward"])))
+    shift = policy.reasons[0].message.split("about ")[1].split(",")[0].replace("−", "-")
+    assert float(shift) == pytest.approx(-0.3 * 3.5 / 2, abs=0.1)
+
+
+def test_a_logger_that_follows_each_users_past_shows_no_carry_over():
+    rng, users, visits = np.random.default_rng(0), 2000, []
+    taste, chance = rng.normal(0.4, 1, users), np.full(users, 0.5)
+    for visit in range(6):
+        treated = rng.random(users) < chance
+        reward = taste * treated + rng.normal(size=users)
+        columns = {"user": range(users), "at": pd.Timestamp(2026, 5, 1 + visit), "reward": reward}
+        columns |= {"action": np.where(treated, "new", "old")}
+        visits.append(pd.DataFrame(columns | {"p": np.where(treated, chance, 1 - chance)}))
+        chance = np.where(treated, np.where(reward > 0, 0.8, 0.2), chance)
+    case = world("carry-over")._replace(log=pd.concat(visits))
+    assert "carry_over" not in codes(judge(case))
+
+
+def test_groups_of_rare_terms_seldom_seem_to_differ():
+    rng = np.random.default_rng(0)
+    group = rng.zipf(1.5, 3000) % 40
+    draws = (rng.random(3000) < 0.01 for _ in range(1000))
+    p_values = np.array([GroupSums.of(group, each - each.mean()).p_value for each in draws])
+    assert np.mean(p_values < 0.005) <= 0.01
+
+
+def test_the_sums_of_two_chunks_add_up():
+    group, terms = np.array([7, 9, 7, 12, 9]), np.array([1.0, -2, 3, -1, -1])
+    both = GroupSums.of(group[:2], terms[:2]) + GroupSums.of(group[2:], terms[2:])
+    assert (both.groups.tolist(), both.totals.tolist()) == ([7, 9, 12], [4, -3, -1])
+    assert both.squares.tolist() == [10, 5, 1]

@@ -45,7 +45,7 @@ def run(
 
 
 def _prepare(home: Path) -> None:
-    """Everything slow that needs no Prefect server, done while that starts."""
+    """Does the slow work that needs no Prefect server while that server starts."""
     gc.disable()  # saves 1.5 s: imports make little garbage, and many objects to search for it
     try:
         for module in ("wouldbe.flows.evaluation", "great_expectations", "mlflow.pyfunc"):

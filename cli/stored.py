@@ -10,12 +10,7 @@ from wouldbe.runs.history import verdict_changes
 from wouldbe.runs.home import find_home, open_home
 from wouldbe.runs.records import Record
 from wouldbe.runs.retention import snapshots_in_use
-from wouldbe.runs.runs import (
-    Run,
-    read_records,
-    snapshots_lock,
-    unfinished_runs,
-)
+from wouldbe.runs.runs import Run, read_records, snapshots_lock, unfinished_runs
 from wouldbe.util.wording import count
 
 BOOKKEEPING = {
@@ -105,7 +100,7 @@ def _outcome(record: Record, before: Record | None) -> list[str]:
     for name, verdict in record.summary.verdicts.items():
         gain = record.summary.policies[name].gain
         line = f"  {name:<{width}}  {verdict:<6}  gain {point(gain, signed=True)}"
-        if reach := interval(gain, signed=True):
-            line += f" ({reach})"
+        if ends := interval(gain, signed=True):
+            line += f" ({ends})"
         lines.append(line + (f"  was {was[name]}" if name in was else ""))
     return lines + [f"  {warning}" for warning in record.summary.news]

@@ -17,7 +17,7 @@ from wouldbe.util.redaction import redact
 
 
 def prepare_database() -> None:
-    """Creates or migrates it. Raises `StoreError` rather than migrate one that is not ours."""
+    """Creates or migrates Prefect's database. Raises `StoreError` if it is not ours."""
     url = make_url(provide_database_interface().database_config.connection_url)
     if url.get_backend_name() != "sqlite" or url.database in (None, ":memory:") or url.query:
         asyncio.run(_migrate_if_ours())
@@ -57,7 +57,7 @@ def _is_current(connection: Connection) -> bool:
 
 
 def _is_ours(connection: Connection) -> bool:
-    """It is empty, or has known our flow and no other."""
+    """A database is ours if it is empty, or has known our flow and no other."""
     tables = inspect(connection).get_table_names()
     if "flow" not in tables:
         return not tables

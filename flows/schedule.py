@@ -35,6 +35,6 @@ def nightly_deployment(config: Path, cron: str) -> RunnerDeployment:
 
 
 def serve_nightly(config: Path, cron: str) -> None:
-    """Until stopped, which pauses the schedule. Runs can also be started from Prefect's UI."""
+    """Serves until stopped, which pauses the schedule. Prefect's UI can start runs too."""
     os.environ[SERVED] = "1"
     serve(nightly_deployment(config, cron), limit=1, print_starting_message=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, BeforeValidator, PrivateAttr
 
@@ -21,6 +21,7 @@ def _plain(value: Any) -> Any:
 Number = Annotated[float | None, BeforeValidator(_plain)]
 Cell = Annotated[bool | int | float | str | None, BeforeValidator(_plain)]
 Verdict = Literal["launch", "pilot", "revise", "reject"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from the best to the worst
 _QUANTITIES = ("value", "gain", "relative_gain")
 _SUFFIXES = {"estimate": "", "se": "_se", "low": "_low", "high": "_high"}
 

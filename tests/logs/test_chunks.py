@@ -66,7 +66,6 @@ def test_spellings_of_one_label_are_one_action():
     log = make_log(6).assign(action=pd.Series([1, 1.0, "1", " 10", "2.0", 2], dtype=object))
     with open_log(log, make_config()) as opened:
         assert opened.action_counts == {"1": 3, "2": 2, "10": 1}
-        assert opened.action_index("10.0") == 2
 
 
 def test_labels_that_differ_in_case_need_a_ruling():

@@ -17,7 +17,7 @@ from pandas.testing import assert_frame_equal
 
 from wouldbe import ConfigError, DataError
 from wouldbe.logs import open_log, shelf
-from wouldbe.logs.store import describe_snapshot, ingest, list_snapshots, open_snapshot, prune
+from wouldbe.logs.store import ingest, list_snapshots, open_snapshot, prune
 from wouldbe.validation.stages import validate_rows
 
 LOG = make_log()
@@ -71,7 +71,7 @@ def test_a_night_reads_and_stores_only_its_own_file(config, home, monkeypatch):
     second = ingest(config, home)
     assert copied == ["3.parquet"]
     assert len(list(home.glob("store/parts/*.parquet"))) == 3
-    assert [describe_snapshot(home, name).rows for name in (first, second)] == [40, 60]
+    assert [rows_in(home, name) for name in (first, second)] == [40, 60]
 
 
 def test_touched_rewritten_and_deleted_files(config, home):
@@ -83,7 +83,7 @@ def test_touched_rewritten_and_deleted_files(config, home):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert stored(config, home, ingest(config, home))["propensity"].max() == 0.75
     path.unlink()
-    assert describe_snapshot(home, ingest(config, home)).files == ["2.parquet"]
+    assert files_in(home, ingest(config, home)) == ["2.parquet"]
     assert stored(config, home, first)["propensity"].max() == 0.25
 
 
@@ -113,7 +113,7 @@ def test_the_fingerprint_follows_the_rows(config, home):
 
 def test_a_user_may_hold_a_snapshot_open(config, home):
     snapshot = ingest(config, home)
-    with duckdb.connect(describe_snapshot(home, snapshot).path) as connection:
+    with duckdb.connect(database_of(home, snapshot)) as connection:
         assert connection.sql("select count(*), max(id) from logs").fetchall() == [(40, 39)]
         assert ingest(config, home) == snapshot
         assert len(stored(config, home, snapshot)) == 40
@@ -158,7 +158,7 @@ def test_a_file_being_written_is_refused_until_it_is_whole(config, home, monkeyp
         with pytest.raises(DataError, match=r"1\.csv changed while"):
             ingest(config, home)
     assert list_snapshots(home) == []
-    assert describe_snapshot(home, ingest(config, home)).rows == 60
+    assert rows_in(home, ingest(config, home)) == 60
 
 
 @pytest.mark.parametrize("writes", range(4))
@@ -215,8 +215,21 @@ def test_a_rerun_heals_its_snapshot(config, home):
     assert list_snapshots(home) == [snapshot]
 
 
+def database_of(home, snapshot):
+    return home / "store" / "snapshots" / snapshot / "snapshot.duckdb"
+
+
+def files_in(home, snapshot):
+    manifest = json.loads(database_of(home, snapshot).with_name("manifest.json").read_bytes())
+    return [entry["name"] for entry in manifest["logs"] if entry["rows"]]
+
+
+def rows_in(home, snapshot):
+    return in_plain_duckdb(home, snapshot)[0]
+
+
 def in_plain_duckdb(home, snapshot):
-    with duckdb.connect(describe_snapshot(home, snapshot).path, read_only=True) as connection:
+    with duckdb.connect(database_of(home, snapshot), read_only=True) as connection:
         return connection.sql("select count(*), round(sum(reward), 3) from logs").fetchall()[0]
 
 

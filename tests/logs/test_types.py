@@ -77,7 +77,7 @@ def test_actions_and_segments_keep_their_spelling(tmp_path, labels):
 def test_a_number_finds_its_action_however_the_log_writes_it(tmp_path):
     path = write(LOG.assign(action=np.resize(["5%", "20%"], 60)), tmp_path / "a.csv")
     with open_log(path, make_config()) as log:
-        assert (log.actions, log.action_index("0.2")) == (["5%", "20%"], 1)
+        assert log.actions == ["5%", "20%"]
     assert holds(path, "action > 0.1") == [False, True] * 30
     path = write(LOG.assign(action=np.resize(["1.1", "1.10"], 60)), path)
     assert "'1.1' and '1.10'" in refusal(path)

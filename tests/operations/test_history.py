@@ -12,7 +12,7 @@ from wouldbe.result import DataSummary, Estimate
 from wouldbe.runs.history import history_of, nights_up_to
 from wouldbe.runs.looks import claim_look, questions_of
 from wouldbe.runs.notices import notice
-from wouldbe.runs.records import Record, Standing, Summary
+from wouldbe.runs.records import PolicySummary, Record, Summary
 from wouldbe.runs.runs import start_run
 from wouldbe.scaffold.simulation import accounts_config
 from wouldbe.util.names import file_name, safe_name
@@ -44,7 +44,7 @@ def simulate(days, window=None, verdict="pilot"):
             propensities="logged",
             whole_distribution=True,
         )
-        standing = Standing(
+        policy = PolicySummary(
             verdict=verdict,
             is_baseline=False,
             value=mean_of(weight * reward),
@@ -57,7 +57,7 @@ def simulate(days, window=None, verdict="pilot"):
             metric="revenue",
             logged=mean_of(reward),
             data=data,
-            policies={"call_all": standing},
+            policies={"call_all": policy},
             news=[],
         )
         run = {"name": "n", "status": "evaluated", "delivered": True, "started": end}

@@ -2,7 +2,7 @@ import pytest
 
 from wouldbe.report import forest
 from wouldbe.report.charts import drawing, grid
-from wouldbe.report.standings import standings
+from wouldbe.report.summary_rows import summary_rows
 from wouldbe.result import Chart, Estimate, Table
 
 
@@ -64,11 +64,11 @@ def test_one_huge_interval_does_not_flatten_the_others():
 @pytest.mark.parametrize(("goal", "limit"), [("max", 2), ("min", -2)])
 def test_the_gain_to_beat_lies_on_the_better_side(make_result, goal, limit):
     result = make_result(goal=goal).model_copy(update={"min_gain": 2})
-    assert forest.gains(result, standings(result), "revenue").limit == limit
-    assert forest.gains(result, standings(result), "churn").limit == 0.002
+    assert forest.gains(result, summary_rows(result), "revenue").limit == limit
+    assert forest.gains(result, summary_rows(result), "churn").limit == 0.002
 
 
 def test_a_comparison_reads_both_ways(make_result):
     result = make_result()
-    [row] = forest.rivals(result, standings(result))["model"].rows
+    [row] = forest.rivals(result, summary_rows(result))["model"].rows
     assert (row.label, row.estimate.low, row.estimate.high) == ("uniform", 6, 8)

@@ -4,7 +4,7 @@ import pytest
 from rich.cells import cell_len
 
 from wouldbe.report.page import render_summary
-from wouldbe.report.standings import standings
+from wouldbe.report.summary_rows import summary_rows
 from wouldbe.report.terminal import render_terminal
 
 
@@ -41,7 +41,7 @@ def test_what_is_missing_comes_with_its_reason(make_result):
 
 @pytest.mark.parametrize(("goal", "best"), [("max", "candidate_4"), ("min", "candidate_0")])
 def test_candidates_are_ranked_by_verdict_then_by_the_metrics_goal(make_result, goal, best):
-    names = [standing.name for standing in standings(make_result(goal=goal, extra=5))]
+    names = [row.name for row in summary_rows(make_result(goal=goal, extra=5))]
     assert (names[0], names[1], names[-1]) == ("model", best, "uniform")
 
 

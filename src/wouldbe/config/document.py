@@ -46,7 +46,7 @@ def read_document(path: Path) -> Document:
     try:
         if root := loader.get_single_node():
             _limit_aliases(root, path)
-            _survey(root, (), document, set())
+            _inspect(root, (), document, set())
             document.content = loader.construct_document(root)
     except yaml.YAMLError as error:
         raise ConfigError(f"{quoted(path)} is not valid YAML: {_explained(error, text)}") from None
@@ -79,13 +79,13 @@ def _limit_aliases(root: yaml.Node, path: Path) -> None:
         )
 
 
-def _survey(node: yaml.Node, place: Place, document: Document, seen: set[yaml.Node]) -> None:
+def _inspect(node: yaml.Node, place: Place, document: Document, seen: set[yaml.Node]) -> None:
     """Note each key's line, and what YAML would otherwise let pass in silence."""
     if node in seen:  # an alias
         return
     seen.add(node)
     if isinstance(node, yaml.ScalarNode):
-        _survey_scalar(node, place, document)
+        _inspect_scalar(node, place, document)
         return
     if isinstance(node, yaml.MappingNode):
         children = [(str(key.value), key, value) for key, value in node.value]
@@ -98,10 +98,10 @@ def _survey(node: yaml.Node, place: Place, document: Document, seen: set[yaml.No
             document.problems.append(Problem(here, message))
         document.lines[here] = start.start_mark.line + 1
         if not first:
-            _survey(child, here, document, seen)
+            _inspect(child, here, document, seen)
 
 
-def _survey_scalar(node: yaml.ScalarNode, place: Place, document: Document) -> None:
+def _inspect_scalar(node: yaml.ScalarNode, place: Place, document: Document) -> None:
     is_flag = len(place) > 2 and place[0] == "policies" and place[-1] in FLAG_FORMS
     if is_flag and node.value.lower() in _TextLoader.bool_values:
         node.tag = TAG + "bool"

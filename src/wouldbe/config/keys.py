@@ -8,12 +8,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from wouldbe.config.problems import (
-    Place,
-    Problem,
-    nearest,
-    suggestion,
-)
+from wouldbe.config.problems import Place, Problem, nearest, suggestion
 from wouldbe.config.schema import Columns, Config, Decision, Metric, Policy
 from wouldbe.util.redaction import redact_fragment
 

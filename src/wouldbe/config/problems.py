@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wouldbe.errors import ConfigError
 from wouldbe.util.redaction import redact_fragment
+from wouldbe.util.wording import count
 
 Place = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
@@ -23,8 +24,7 @@ def refusal(source: str, problems: Iterable[Problem], lines: Mapping[Place, int]
         f"  {f'line {line}, ' if line else ''}{dotted(place)}: {message}"
         for line, place, message in sorted(found, key=lambda entry: entry[0])
     ]
-    count = f"{len(listed)} problem{'' if len(listed) == 1 else 's'}"
-    return ConfigError("\n".join([f"{source} has {count}:", *listed]))
+    return ConfigError("\n".join([f"{source} has {count(len(listed), 'problem')}:", *listed]))
 
 
 def quoted(value: object) -> str:
@@ -55,5 +55,5 @@ def suggestion(name: str, names: Iterable[str]) -> str:
 
 
 def _line(place: Place, lines: Mapping[Place, int]) -> int:
-    """That of the key or, for one that is absent, of its section."""
+    """Finds the line of the key or, if that is absent, of its section."""
     return next((lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in lines), 0)

@@ -12,14 +12,14 @@ from wouldbe.errors import ConfigError
 
 
 def load_object(reference: str, folder: Path, key: str) -> Any:
-    row_index, _, name = reference.rpartition(":")
-    if not row_index or not name:
+    module, _, name = reference.rpartition(":")
+    if not module or not name:
         raise ConfigError(f"{key}: write 'file.py:name' or 'module:name', not {reference!r}")
     try:
-        if row_index.endswith(".py"):
-            path = (folder / row_index).resolve()
+        if module.endswith(".py"):
+            path = (folder / module).resolve()
             return getattr(_run_file(path, path.read_bytes()), name)
-        return getattr(importlib.import_module(row_index), name)
+        return getattr(importlib.import_module(module), name)
     except Exception as error:
         problem = f"{type(error).__name__}: {error}"
         raise ConfigError(f"{key}: cannot load {reference!r}: {problem}") from error

@@ -9,7 +9,7 @@ from wouldbe.config import LOGGER
 from wouldbe.kinds.base import Kind
 from wouldbe.logs.chunk import Chunk
 from wouldbe.models.encoding import Encoder, Inputs
-from wouldbe.models.folds import MapFolds, study_rows
+from wouldbe.models.folds import MapFolds, diagnostic_rows
 from wouldbe.models.propensity import PropensityModel, fit_propensities
 from wouldbe.policies.choices import Choice
 from wouldbe.policies.decisions import Decisions, Usage
@@ -78,6 +78,6 @@ class Discrete(Kind):
         if self.config.propensities == "logged":
             if self.width == 1 or self.support.table(sample.subsample(1)) is not None:
                 return None
-            sample = sample.subsample(study_rows(self.width))
+            sample = sample.subsample(diagnostic_rows(self.width))
         actions = len(self.actions)
         return fit_propensities(self.config, actions, sample, encoder, encode(sample), map_folds)

@@ -11,9 +11,8 @@ from wouldbe.errors import ConfigError
 from wouldbe.logs.database import first_line
 from wouldbe.logs.parts import column_key
 from wouldbe.logs.relation import Relation
+from wouldbe.logs.rewriting import EQUALITIES
 from wouldbe.util.private import private
-
-EQUALITIES = "COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN"
 
 
 def columns_read(relation: Relation, text: str) -> dict[str, set[str]]:

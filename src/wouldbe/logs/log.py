@@ -20,7 +20,6 @@ from wouldbe.logs.chunking import in_pieces, to_chunk
 from wouldbe.logs.clusters import MIN_CLUSTERS, PRIME, FoundCluster
 from wouldbe.logs.database import Database
 from wouldbe.logs.expressions import blaming_expressions
-from wouldbe.logs.labels import Vocabulary
 from wouldbe.logs.mapping import Mapping
 from wouldbe.logs.parts import CATALOGUE, LOGS, REWARDS, Inputs, side_sources
 from wouldbe.logs.relation import Relation
@@ -121,10 +120,6 @@ class Log:
         rows = (self.snapshot, self.rows, self.span and [t.isoformat() for t in self.span], events)
         return hashlib.sha256(repr(rows).encode()).hexdigest()[:16]
 
-    def action_index(self, label: str) -> int | None:
-        """Where a label stands in `actions`, allowing for 1.0, padding and case."""
-        return self._vocabulary.index(label)
-
     def catalogue(self) -> pd.DataFrame:
         return read_catalogue(self._sides[CATALOGUE], self.config, self.actions)
 
@@ -159,15 +154,15 @@ class Log:
             self._kept[shard, shards, size] = kept
 
     def sample(self, rows: int) -> Chunk:
-        """The whole clusters with the smallest draws, about that many rows."""
+        """Returns the whole clusters with the smallest split hashes: about that many rows."""
         mapping, rows = self.mapping, max(rows, MIN_CLUSTERS)
         top = PRIME * min(rows, self.rows) // self.rows
         if rows < self.rows and ("cluster" in mapping or rows < 1000):
             values = {"view": mapping.view, "rows": rows, "clusters": MIN_CLUSTERS}
             [(top,)] = self._database.run("sample_edge", **values)
         if top > self._sampled[0]:  # each read scans the whole log, so take enough for the next
-            reach = max(top, PRIME * min(SAMPLED_CELLS // self._width, self.rows) // self.rows)
-            self._sampled = reach, self._database.table("sample", mapping=mapping, top=reach)
+            ahead = max(top, PRIME * min(SAMPLED_CELLS // self._width, self.rows) // self.rows)
+            self._sampled = ahead, self._database.table("sample", mapping=mapping, top=ahead)
         table = self._sampled[1]
         return to_chunk(table[: np.searchsorted(table["split_hash"], top, "right")], mapping)
 
@@ -237,6 +232,6 @@ class Log:
         self.mapping = mapping = Mapping(self.config, self._log, self._sides, self._found)
         self.rows, self.columns = self._log.count(), list(self._log.types)
         self.actions, self.action_counts = mapping.actions, mapping.action_counts
-        self.cluster, self._vocabulary = mapping.cluster, Vocabulary(mapping.actions)
+        self.cluster = mapping.cluster
         self._span, self._sampled = None, (-1, None)
         self._kept: dict[tuple[int, int, int], list[Chunk]] = {}

@@ -109,7 +109,7 @@ def _facts(part: Part) -> dict[str, Any]:
 
 
 def _checksum(part: Part) -> str:
-    """A CRC, since every run checks every part."""
+    """The checksum is a CRC, which is quick enough for every run to check every part."""
     crc = zlib.crc32(json.dumps(_facts(part)).encode())
     if part.rows:
         with Path(part.data).open("rb") as stream:

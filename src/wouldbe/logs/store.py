@@ -15,7 +15,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -35,14 +35,6 @@ from wouldbe.util.scratch import Scratch
 
 SETTLED = "partitions", "readings", "rows", "left_out"  # by a file's place among the others
 Manifest = dict[str, list[dict[str, Any]]]
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    id: str
-    files: list[str]  # of the log itself
-    rows: int  # as read: before the window and de-duplication
-    path: Path  # opens in plain DuckDB
 
 
 def ingest(config: Config, home: Path) -> str:
@@ -76,13 +68,6 @@ def open_snapshot(
             _store_sources(database, config, store)
         _load(home, snapshot_id, verify=True)
     return _open(config, home.resolve(), snapshot_id, as_of)
-
-
-def describe_snapshot(home: Path, snapshot_id: str) -> Snapshot:
-    parts = _load(home, snapshot_id)[LOGS]
-    path = _store(home) / "snapshots" / snapshot_id / "snapshot.duckdb"
-    files = list(dict.fromkeys(part.name for part in parts if part.rows or not part.note))
-    return Snapshot(snapshot_id, files, sum(part.rows for part in parts), path)
 
 
 def list_snapshots(home: Path) -> list[str]:
@@ -127,7 +112,7 @@ def _open(config: Config, home: Path, snapshot: str, as_of: datetime | None) -> 
 
 
 def _format(store: Path) -> int:
-    """One that is lost or damaged counts as the oldest, from which upgrading is harmless."""
+    """A lost or damaged version counts as the oldest, from which upgrading is harmless."""
     try:
         return int((store / "format").read_text())
     except (FileNotFoundError, ValueError):
@@ -176,7 +161,7 @@ def _upgrade(home: Path, store: Path) -> None:
 
 
 def _write_views(path: Path, inputs: Inputs, store: Path) -> None:
-    """For users alone: we never open this file again, so their holding it locks nothing."""
+    """Writes a database for users. We never open it again, so they can lock nothing."""
 
     def files(paths: list[Path]) -> str:
         names = ", ".join(f"stored({literal(path.name)})" for path in paths)

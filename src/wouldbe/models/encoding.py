@@ -16,7 +16,7 @@ KNOTS = (1 / 3, 2 / 3)
 
 
 class Inputs(NamedTuple):
-    linear: Floats  # a one, standardised numbers, indicators, then hinges; no gaps
+    linear: Floats  # a one, standardised numbers, indicators, then hinges; no nulls
     raw: Floats  # for trees: numbers with NaN, and each text value's rank by frequency
 
     def take(self, rows: Any) -> "Inputs":
@@ -46,11 +46,11 @@ class _Number:
 
     def encode(self, column: pd.Series) -> tuple[Floats, list[Any], list[Floats]]:
         raw = column.to_numpy(float, na_value=np.nan)
-        gaps = ~np.isfinite(raw)
+        nulls = ~np.isfinite(raw)
         scaled = (raw.clip(*self.limits) - self.centre) / self.scale
-        scaled[gaps] = 0
+        scaled[nulls] = 0
         hinges = [np.maximum(scaled - (knot - self.centre) / self.scale, 0) for knot in self.knots]
-        return raw, [scaled, gaps] if self.has_gaps else [scaled], hinges
+        return raw, [scaled, nulls] if self.has_gaps else [scaled], hinges
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class _Text:
 
 
 class Encoder:
-    """Sees no action and no outcome, so one serves every fold."""
+    """Encodes features. It sees no action and no outcome, so one serves every fold."""
 
     def __init__(self, features: pd.DataFrame) -> None:
         self.columns: dict[str, _Number | _Text] = {

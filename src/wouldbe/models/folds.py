@@ -8,12 +8,12 @@ import numpy as np
 from wouldbe.util.arrays import Bools, Floats, Ints
 
 MapFolds = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-STUDY_ROWS, STUDY_CELLS = 20_000, 600_000
+DIAGNOSTIC_ROWS, DIAGNOSTIC_CELLS = 20_000, 600_000
 
 
-def study_rows(actions: int) -> int:
+def diagnostic_rows(actions: int) -> int:
     """The size of the sample that serves tuning, diagnostic models and sensitivity analyses."""
-    return min(STUDY_ROWS, max(STUDY_CELLS // actions, 1_000))
+    return min(DIAGNOSTIC_ROWS, max(DIAGNOSTIC_CELLS // actions, 1_000))
 
 
 # The training sample is the rows with the smallest hashes, so the splits use later digits.

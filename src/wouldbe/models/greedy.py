@@ -24,7 +24,7 @@ class GreedyPolicy:
     handicap: Floats  # infinite for an action that the training split never held
 
     def predict(self, features: pd.DataFrame, eligible: Bools | None = None) -> NDArray[Any]:
-        """Labels, for a frame with the config's features. `eligible` is rows by `actions`."""
+        """Returns labels for a frame of mapped features. `eligible` is rows by `actions`."""
         return np.array(self.actions)[self.choose(self.encoder(features), eligible)]
 
     def choose(self, inputs: Inputs, eligible: Bools | None = None) -> Ints:

@@ -34,7 +34,7 @@ class Layer:
 
     @property
     def passes(self) -> int:
-        """Over the rows, to predict a table: a costlier layer must help more to be kept."""
+        """The passes over the rows that a table takes. A costlier layer must help more."""
         return 1
 
     def fit(self, examples: Examples) -> Self:

@@ -155,7 +155,7 @@ def describe(policy: Policy) -> str:
     words = {
         "uniform": "every action equally often",
         "logging": "the logging policy",
-        "learn": "the best action by a reward model fitted on a design split",
+        "learn": "the best action by a reward model fitted on a training split",
         "mlflow": f"mlflow: {redact(policy.mlflow or '')}",
     }.get(policy.form, f"{policy.form}: {getattr(policy, policy.form)}")
     return f"{words}, exploring on {policy.epsilon:.1%} of decisions" if policy.epsilon else words

@@ -48,7 +48,7 @@ class Series:
 
     @property
     def markers(self) -> list[Mark]:
-        """On a crowded line, only the points that no line reaches."""
+        """A crowded line gets markers only at the points that it does not join."""
         crowded = len(self.marks) > MAX_MARKERS
         return [mark for run in self._runs() for mark in run if len(run) == 1 or not crowded]
 
@@ -79,7 +79,7 @@ def grid(table: Table, names: Collection[str]) -> Grid:
 
 
 def drawing(table: Table, names: Collection[str]) -> Drawing | None:
-    """Null if there is nothing to draw."""
+    """Returns None if the table has nothing to draw."""
     chart = table.chart
     if chart is None:
         return None
@@ -118,7 +118,7 @@ def _number(cell: Cell) -> float | None:
 
 
 def _positions(cells: Sequence[Cell]) -> list[float] | None:
-    """Numbers as they are, and dates as seconds. Labels have no position."""
+    """Numbers are their own positions, dates become seconds, and labels have none."""
     if all(map(is_number, cells)):
         return cast(list[float], cells)
     if not all(isinstance(cell, str) and cell[4:5] == "-" for cell in cells):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from wouldbe.report.scales import Scale, linear
-from wouldbe.report.standings import Standing
+from wouldbe.report.summary_rows import SummaryRow
 from wouldbe.result import Estimate, MetricResult, MetricSummary, Result, SegmentResult
 from wouldbe.util.wording import count, number, percent
 
@@ -49,7 +49,7 @@ class Forest:
         return labels
 
 
-def gains(result: Result, candidates: Sequence[Standing], metric: str) -> Forest:
+def gains(result: Result, candidates: Sequence[SummaryRow], metric: str) -> Forest:
     """In the primary metric the limit is the gain to beat; in another, its guardrail."""
     summary, primary = result.metrics[metric], metric == next(iter(result.metrics))
     sign = 1 if summary.goal == "max" else -1
@@ -98,7 +98,7 @@ def segments(found: Iterable[SegmentResult]) -> Forest:
     return Forest([_segment(segment) for segment in found])
 
 
-def rivals(result: Result, candidates: Sequence[Standing]) -> dict[str, Forest]:
+def rivals(result: Result, candidates: Sequence[SummaryRow]) -> dict[str, Forest]:
     """For each candidate, its difference from the best placed of the others."""
     differences = {(pair.policy, pair.against): pair.difference for pair in result.comparisons}
     forests = {}
@@ -132,7 +132,7 @@ def _negated(estimate: Estimate) -> Estimate:
 
 
 def _scale(rows: Sequence[Row], lines: Sequence[float | None]) -> Scale:
-    """Holds every estimate. Bounds, and an interval far wider than the rest, run off the end."""
+    """The axis holds every estimate. Bounds and very wide intervals run off its ends."""
     marks = [*lines, *(row.estimate.estimate for row in rows), *(row.truth for row in rows)]
     points = [mark for mark in marks if mark is not None]
     estimated = [row for row in rows if row.estimate.estimate is not None]
@@ -140,6 +140,6 @@ def _scale(rows: Sequence[Row], lines: Sequence[float | None]) -> Scale:
     ends = [end for span in spans for end in span if end is not None]
     widths = [high - low for low, high in spans if low is not None and high is not None]
     if points and len(widths) > 1:
-        reach = max((max(points) - min(points)) / 2, 2 * median(widths))
-        ends = [min(max(end, min(points) - reach), max(points) + reach) for end in ends]
+        padding = max((max(points) - min(points)) / 2, 2 * median(widths))
+        ends = [min(max(end, min(points) - padding), max(points) + padding) for end in ends]
     return linear([*points, *ends] or [0.0])

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from wouldbe.report.standings import Standing
+from wouldbe.report.summary_rows import SummaryRow
 from wouldbe.result import Cell, Chart, Result, Table
 from wouldbe.util.wording import number, percent
 
 
-def overview_tables(result: Result, candidates: Sequence[Standing]) -> list[Table]:
+def overview_tables(result: Result, candidates: Sequence[SummaryRow]) -> list[Table]:
     tables = [_effective_samples(candidates), _weights(candidates)] if candidates else []
     if result.data and result.data.action_counts:
         tables.append(_actions(result.data.action_counts))
@@ -28,7 +28,7 @@ def _actions(counts: dict[str, int]) -> Table:
     )
 
 
-def _effective_samples(candidates: Sequence[Standing]) -> Table:
+def _effective_samples(candidates: Sequence[SummaryRow]) -> Table:
     return Table(
         title="Effective sample size (ESS)",
         note="What the weighted log is worth for each candidate, as if it had been running itself."
@@ -39,7 +39,7 @@ def _effective_samples(candidates: Sequence[Standing]) -> Table:
     )
 
 
-def _weights(candidates: Sequence[Standing]) -> Table:
+def _weights(candidates: Sequence[SummaryRow]) -> Table:
     rows = [_weight_row(candidate) for candidate in candidates]
     known = {key for row in rows for key, cell in row.items() if cell is not None}
     return Table(
@@ -52,7 +52,7 @@ def _weights(candidates: Sequence[Standing]) -> Table:
     )
 
 
-def _weight_row(candidate: Standing) -> dict[str, Cell]:
+def _weight_row(candidate: SummaryRow) -> dict[str, Cell]:
     found = candidate.policy.diagnostics
     shares = {
         "ess_share": found.ess_fraction,

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from wouldbe.report import charts, forest, text
 from wouldbe.report.overview import overview_tables
-from wouldbe.report.standings import Standing, baseline_name, standings, unit
+from wouldbe.report.summary_rows import SummaryRow, baseline_name, summary_rows, unit
 from wouldbe.result import Result
 from wouldbe.util.wording import count, number, percent
 
@@ -22,12 +22,12 @@ def render_page(result: Result) -> str:
 
 
 def render_summary(result: Result) -> str:
-    """Styled inline, so that it changes nothing else in the notebook."""
+    """The summary is styled inline, so that it changes nothing else in a notebook."""
     return _templates().get_template("summary.html").render(_context(result))
 
 
 def _context(result: Result) -> dict[str, Any]:
-    candidates = standings(result)
+    candidates = summary_rows(result)
     primary = next(iter(result.metrics), None)
     names = _names(result)
     return {
@@ -47,7 +47,7 @@ def _context(result: Result) -> dict[str, Any]:
     }
 
 
-def _having(candidates: Sequence[Standing], section: str) -> list[Standing]:
+def _having(candidates: Sequence[SummaryRow], section: str) -> list[SummaryRow]:
     """The candidates with something to show in a section."""
     return [
         candidate

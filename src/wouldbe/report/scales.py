@@ -22,7 +22,7 @@ class Scale:
     log: bool = False
 
     def place(self, value: float) -> float:
-        """From 0 to 100. What lies outside the axis is put at its end."""
+        """Places run from 0 to 100. A value outside the axis is put at its end."""
         ends = self.low, self.high, min(max(value, self.low), self.high)
         low, high, at = map(math.log, ends) if self.log else ends
         return round(100 * (at - low) / (high - low), 2)
@@ -37,10 +37,10 @@ def linear(values: Sequence[float], margin: float = 0.06, from_zero: bool = Fals
     if from_zero:
         least, most = min(least, 0), max(most, 0)
     size = max(abs(least), abs(most))
-    reach = (most - least) * margin if most - least > size * 1e-9 else size * 0.1
-    reach = reach if reach > 1 / HUGE else 1
-    low = least if from_zero and least == 0 else least - reach
-    high = most + reach
+    padding = (most - least) * margin if most - least > size * 1e-9 else size * 0.1
+    padding = padding if padding > 1 / HUGE else 1
+    low = least if from_zero and least == 0 else least - padding
+    high = most + padding
     whole = most - least >= 2 and all(value == round(value) for value in values)
     labels: dict[float, str] = {}
     for step in _round_steps(max((high - low) / MAX_TICKS, 0.99 if whole else 0)):
@@ -55,8 +55,8 @@ def linear(values: Sequence[float], margin: float = 0.06, from_zero: bool = Fals
 
 def logarithmic(values: Sequence[float]) -> Scale:
     least, most = (min(max(end, 1 / HUGE), HUGE) for end in (min(values), max(values)))
-    reach = (most / least) ** 0.06 if most > least * 1.001 else 2
-    low, high = least / reach, most * reach
+    padding = (most / least) ** 0.06 if most > least * 1.001 else 2
+    low, high = least / padding, most * padding
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     for leads in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
         ticks = [lead * 10.0**power for power in powers for lead in leads]
@@ -70,8 +70,8 @@ def logarithmic(values: Sequence[float]) -> Scale:
 
 
 def calendar(seconds: Sequence[float]) -> Scale:
-    reach = (max(seconds) - min(seconds)) * 0.06 or DAY
-    low, high = min(seconds) - reach, max(seconds) + reach
+    padding = (max(seconds) - min(seconds)) * 0.06 or DAY
+    low, high = min(seconds) - padding, max(seconds) + padding
     least = (high - low) / 5
     step = next((step for step in TIME_STEPS if step >= least), math.ceil(least / DAY) * DAY)
     if step >= DAY:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from wouldbe.report.standings import Standing, baseline_name, standings, unit
+from wouldbe.report.summary_rows import SummaryRow, baseline_name, summary_rows, unit
 from wouldbe.report.text import column, interval, point, printable, relative
 from wouldbe.result import Check, Result
 from wouldbe.util.wording import count, percent
@@ -16,7 +16,7 @@ STATUSES = {"fail": "failed", "warn": "warned", "pass": "passed", "skipped": "sk
 
 
 def render_terminal(result: Result) -> str:
-    candidates = standings(result)
+    candidates = summary_rows(result)
     rows = "" if result.rows is None else f": {count(result.rows, 'row')}"
     blocks = [
         [printable(result.name) + rows, *_question(result)],
@@ -37,7 +37,7 @@ def _question(result: Result) -> list[str]:
     return [printable(f"Gain in {name} per {unit(result)} over the baseline; {better} is better.")]
 
 
-def _table(result: Result, candidates: Sequence[Standing]) -> list[str]:
+def _table(result: Result, candidates: Sequence[SummaryRow]) -> list[str]:
     if not result.policies:
         return []
     baseline = next(iter(result.metrics.values())).baseline
@@ -52,7 +52,7 @@ def _table(result: Result, candidates: Sequence[Standing]) -> list[str]:
     return _aligned(rows, "<<>>>><")
 
 
-def _row(candidate: Standing, value: str) -> list[str]:
+def _row(candidate: SummaryRow, value: str) -> list[str]:
     metric, health = candidate.primary, candidate.health
     return [
         printable(candidate.name),
@@ -75,7 +75,7 @@ def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     return ["  ".join(map(pad, row, widths, sides)).rstrip() for row in rows]
 
 
-def _reasons(candidates: Sequence[Standing]) -> list[str]:
+def _reasons(candidates: Sequence[SummaryRow]) -> list[str]:
     lines = []
     for candidate in candidates:
         reasons = " ".join(reason.message for reason in candidate.policy.reasons)

@@ -47,7 +47,7 @@ def point(estimate: Estimate, signed: bool = False) -> str:
 
 
 def interval(estimate: Estimate, signed: bool = False) -> str:
-    """Empty if it was withheld."""
+    """The text is empty if the interval was withheld."""
     places = _places(estimate)
     low, high = (
         None if end is None else fixed(end, places, signed) for end in (estimate.low, estimate.high)
@@ -65,7 +65,7 @@ def relative(estimate: Estimate) -> str:
 
 
 def _places(estimate: Estimate) -> int:
-    """As many as the uncertainty warrants: two digits of the interval's width."""
+    """The decimal places that show two digits of the interval's width."""
     size = max(abs(value or 0) for value in (estimate.estimate, estimate.low, estimate.high))
     if estimate.low is not None and estimate.high is not None:
         width = estimate.high - estimate.low

@@ -9,7 +9,7 @@ from wouldbe.config import Config
 from wouldbe.result import Cell, Check, TableData
 from wouldbe.runs.drift import drift_check, drift_table
 from wouldbe.runs.periods import Period, periods_of
-from wouldbe.runs.records import Record, Standing
+from wouldbe.runs.records import PolicySummary, Record
 
 NIGHTS_SHOWN = 90
 # A rule deployed with 15% uniform exploration lies at most 0.18 from that logger.
@@ -68,25 +68,25 @@ def verdict_changes(before: Record, now: Record) -> list[tuple[str, str, str]]:
 
 
 def _extent(record: Record) -> object:
-    """Equal for runs on the same decisions, even if the files around them have changed."""
+    """This key is equal for runs on the same decisions, even if their files have changed."""
     if record.summary and (data := record.summary.data).end:
         return data.start, data.end, data.units
     return record.fingerprint
 
 
-def _standings(record: Record) -> dict[str, Standing]:
+def _candidates(record: Record) -> dict[str, PolicySummary]:
     policies = record.summary.policies if record.summary else {}
     return {name: policy for name, policy in policies.items() if not policy.is_baseline}
 
 
 def _gain_table(nights: Sequence[Record]) -> TableData:
-    names = list(_standings(nights[-1]))
+    names = list(_candidates(nights[-1]))
     axis = "night"
     while axis in names:
         axis += " "
     rows: list[Row] = []
     for night in nights if names else []:
-        gains = {name: policy.gain.estimate for name, policy in _standings(night).items()}
+        gains = {name: policy.gain.estimate for name, policy in _candidates(night).items()}
         rows.append({axis: night.night, **{name: gains.get(name) for name in names}})
     return TableData(rows)
 
@@ -104,7 +104,7 @@ def _earnings_table(
     nights: Sequence[Record], periods: Sequence[Period], confidence: float
 ) -> TableData:
     z = NormalDist().inv_cdf((1 + confidence) / 2)
-    names = dict.fromkeys(name for night in nights for name in _standings(night))
+    names = dict.fromkeys(name for night in nights for name in _candidates(night))
     return TableData([row for name in names for row in _earnings(name, nights, periods, z)])
 
 
@@ -119,13 +119,13 @@ def _earnings(
     before = [
         night
         for night, period in zip(nights, periods[: periods.index(first)], strict=False)
-        if name in _standings(night)
+        if name in _candidates(night)
         and period.distances.get(name, 0) > OTHER_POLICY
         and not (period.end and first.start and period.end > first.start)
     ]
     if not before or last.reward is None or last.reward_se is None:
         return
-    value = _standings(before[-1])[name].value
+    value = _candidates(before[-1])[name].value
     if value.estimate is None or value.se is None:
         return
     yield {

@@ -48,7 +48,7 @@ def _close_to_others(home: Path) -> None:
 
 
 def _keep_to_owner(path: Path) -> bool:
-    """False if the mode is not ours to change."""
+    """Removes others' access. Returns False if the mode is not ours to change."""
     try:
         if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
             path.chmod(mode & ~0o077)

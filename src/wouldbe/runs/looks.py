@@ -29,7 +29,7 @@ def questions_of(config: Config) -> list[str]:
 
 
 def count_look(questions: Sequence[str], fingerprint: str | None, records: Sequence[Record]) -> int:
-    """The place of these rows among all that a question has met; the highest over questions."""
+    """Numbers each set of rows that a question was put to, and returns the highest number."""
 
     def place(question: str) -> int:
         met = [r.fingerprint for r in records if question in r.questions or ANY in r.questions]
@@ -39,7 +39,7 @@ def count_look(questions: Sequence[str], fingerprint: str | None, records: Seque
 
 
 def claim_look(run: Run, questions: list[str]) -> int:
-    """Under a lock, so that two runs at once on different rows get different looks."""
+    """Records the run's look under a lock, so that two runs at once get different looks."""
     record = run.record
     with FileLock(run.home / "looks.lock"):
         records = sorted(read_records(run.home, record.name), key=lambda r: r.looked or r.started)

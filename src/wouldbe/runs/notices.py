@@ -9,7 +9,7 @@ _ENDINGS = {"refused": "refused the logs", "failed": "failed", "killed": "was ki
 
 
 def notice(record: Record, records: Sequence[Record]) -> str | None:
-    """None on an ordinary night: evaluated, delivered, and no verdict changed."""
+    """There is no notice if the run was evaluated and delivered, and changed no verdict."""
     lines = []
     if record.status != "evaluated":
         lines.append(f"Run {record.id} {_ENDINGS[record.status]}: {record.error}")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from wouldbe.runs.records import Record, Standing, Summary
+from wouldbe.runs.records import PolicySummary, Record, Summary
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Period:
 
 
 def periods_of(nights: Sequence[Record], additive: bool) -> list[Period]:
-    """`additive`: whether the logged reward is a plain mean over units."""
+    """Nights are differenced only if `additive`: the logged reward is a plain mean."""
     wholes = [_whole(night.night, night.summary) for night in nights if night.summary]
     return [
         _added(whole, before) if additive and before and _grew(whole, before) else whole
@@ -56,7 +56,7 @@ def _whole(night: str, summary: Summary) -> Period:
     )
 
 
-def _distance(policy: Standing) -> float | None:
+def _distance(policy: PolicySummary) -> float | None:
     if not policy.mean_weight or not policy.ess_fraction:
         return None
     return policy.mean_weight**2 / policy.ess_fraction - 2 * policy.mean_weight + 1

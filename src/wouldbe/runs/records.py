@@ -13,7 +13,7 @@ NEWS = ("freshness", "new_rows", "drift")
 Status = Literal["running", "evaluated", "refused", "failed", "killed"]
 
 
-class Standing(BaseModel):
+class PolicySummary(BaseModel):
     """A policy's result in one run, in the primary metric."""
 
     verdict: Verdict
@@ -31,7 +31,7 @@ class Summary(BaseModel):
     metric: str
     logged: Estimate
     data: DataSummary
-    policies: dict[str, Standing]
+    policies: dict[str, PolicySummary]
     news: list[str]  # warnings of drift, or of a feed that has stopped
 
     @classmethod
@@ -40,7 +40,7 @@ class Summary(BaseModel):
             return None
         metric, summary = next(iter(result.metrics.items()))
         policies = {
-            name: Standing(
+            name: PolicySummary(
                 verdict=policy.verdict,
                 is_baseline=policy.is_baseline,
                 value=policy.metrics[metric].value,

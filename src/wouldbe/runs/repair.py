@@ -11,7 +11,7 @@ from wouldbe.runs.records import ANY, Record, Summary
 
 
 def repaired_record(path: Path) -> Record:
-    """From the record's second copy, or else from what the run's folder holds."""
+    """Restores a record from its second copy, or else from what the run's folder holds."""
     with suppress(OSError, ValueError):
         record = Record.model_validate_json(path.with_suffix(".copy").read_bytes())
         record.damage = f"The record {path.name} was damaged, and is restored from its copy."

@@ -7,7 +7,7 @@ from wouldbe.runs.runs import Run, read_records, settings_of
 
 
 def snapshots_in_use(home: Path, config: Config, file: Path, newest: int) -> set[str]:
-    """Those of runs under way, of other configs in the home, and this config's newest few."""
+    """Keeps this config's newest snapshots, other configs' and those of runs under way."""
     own, others = [], []
     for record in reversed(read_records(home)):
         if record.snapshot:

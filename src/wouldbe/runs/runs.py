@@ -61,7 +61,7 @@ class Run:
         write_whole(self.folder / "config.yaml", text)
 
     def read_settings(self) -> dict[str, Any]:
-        """Empty if the run ended before it stored them, or if they are damaged."""
+        """The settings are empty if the run ended before it stored them, or they are damaged."""
         with suppress(FileNotFoundError, yaml.YAMLError):
             settings = yaml.safe_load((self.folder / "config.yaml").read_bytes())
             if isinstance(settings, dict):
@@ -132,7 +132,7 @@ def start_run(
 
 
 def read_records(home: Path, name: str | None = None) -> list[Record]:
-    """Oldest first. A damaged record is named in a warning, and repaired."""
+    """Returns the oldest first. A damaged record is named in a warning, and repaired."""
     paths = (home / "runs").glob("*.json")
     records = [_read(path) for path in paths if _RUN_ID.fullmatch(path.stem)]
     named = [record for record in records if name is None or record.name in (name, ANY)]
@@ -167,7 +167,7 @@ def unfinished_runs(home: Path, lost: Collection[str] = ()) -> Iterator[Run]:
 
 
 def snapshots_lock(home: Path) -> FileLock:
-    """Held from storing a snapshot until a record names it, and while pruning."""
+    """A run holds it from storing a snapshot until its record names it; so does `prune`."""
     return FileLock(home / "snapshots.lock")
 
 
@@ -189,7 +189,7 @@ def _read(path: Path) -> Record:
 
 
 def _parse(path: Path) -> Record | None:
-    """None if the file is damaged."""
+    """Returns None if the file is damaged."""
     try:
         document = json.loads(path.read_bytes())
         if document["format"] <= FORMAT:

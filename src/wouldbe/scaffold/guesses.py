@@ -82,7 +82,7 @@ class Sample:
 
     @cached_property
     def numbers(self) -> pd.DataFrame:
-        """NaN where a value is no number."""
+        """Returns the column as numbers, with NaN for any other value."""
         return self.frame.astype(str).apply(pd.to_numeric, errors="coerce")
 
     def named(self, patterns: Iterable[str]) -> Iterator[str]:

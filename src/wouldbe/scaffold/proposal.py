@@ -28,8 +28,8 @@ OPTIONAL = {"predictions": "use them only if they are out of fold"}
 
 
 def propose_config(logs: str, folder: Path, encoding: str = "utf-8") -> str:
-    """For a config to be saved in `folder`. What cannot be guessed is left blank, as a TO DO."""
-    sample, doubts = _sample(logs, encoding)
+    """Writes a config to be saved in `folder`. What cannot be guessed is marked TO DO."""
+    sample, to_do = _sample(logs, encoding)
     found = guess(sample, whole=len(sample) < SAMPLE_ROWS)
     head = [
         f"# Proposed by `wouldbe init` from {len(sample):,} rows. Check each guess, above all the",
@@ -38,7 +38,7 @@ def propose_config(logs: str, folder: Path, encoding: str = "utf-8") -> str:
         _line(f"name: {_scalar(_name(logs))}", "the MLflow experiment"),
         f"logs: {_scalar(_from_folder(logs, folder))}",
         *([] if encoding == "utf-8" else [f"encoding: {_scalar(encoding)}"]),
-        *doubts,
+        *to_do,
     ]
     blocks = head, _columns(found), _left_out(found), _metrics(found), _policies(found)
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
@@ -139,7 +139,7 @@ def _line(entry: str, comment: str) -> str:
 
 
 def _scalar(text: str) -> str:
-    """On one line, and quoted unless any YAML reader would take it as this text."""
+    """Writes text on one line, in quotes unless every YAML reader would take it as it is."""
     if re.fullmatch(r"[^\W\d][\w./-]*", text) and yaml.safe_load(text) == text:
         return text
     quoted = yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf"))

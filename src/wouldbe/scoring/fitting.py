@@ -8,7 +8,7 @@ import numpy as np
 from wouldbe.kinds.base import Assessment, Kind, Scorer
 from wouldbe.kinds.scored import ScoredChunk
 from wouldbe.logs import Log
-from wouldbe.models.folds import MapFolds, study_rows
+from wouldbe.models.folds import MapFolds, diagnostic_rows
 from wouldbe.util.threads import without_blas_threads
 
 TRAINING_CELLS = 16_000_000
@@ -28,7 +28,7 @@ def fit(log: Log, kind: Kind, map_folds: MapFolds = map) -> Fitted:
     config = log.config
     affordable = TRAINING_CELLS // kind.width if config.has_tables else log.rows
     training = log.sample(min(kind.training_rows, affordable))
-    sample = training.subsample(study_rows(kind.width))
+    sample = training.subsample(diagnostic_rows(kind.width))
     with without_blas_threads():
         scorer = kind.fit(training, map_folds)
         scored, _, _ = scorer.score(sample)

@@ -46,7 +46,7 @@ def warn_undelivered(run: Run, error: Exception) -> None:
 
 
 def deliver_unfinished(home: Path, lost: Collection[str] = ()) -> list[Run]:
-    """Oldest first. Stops trying after a few failures, since each may take a timeout."""
+    """Delivers the oldest first, and stops after a few failures: each may take a timeout."""
     runs, failures = [], 0
     for run in unfinished_runs(home, lost):
         if failures < MAX_FAILURES and not deliver(run):

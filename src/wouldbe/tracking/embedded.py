@@ -22,7 +22,7 @@ _OUR_RUNS = "select experiment_id from runs join tags using (run_uuid) where key
 
 
 def holds_only_our_runs(database: Path) -> bool:
-    """False for someone's own mlflow.db, in a folder that was then made a home."""
+    """Tells our database from someone's own mlflow.db in a folder that became a home."""
     query = f"select exists({_OUR_RUNS}) and not exists({_OTHERS_RUNS})"
     with closing(sqlite3.connect(database)) as connection:
         try:

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from wouldbe.result import Estimate, MetricResult, Result
+from wouldbe.result import VERDICTS, Estimate, MetricResult, Result
 from wouldbe.runs.records import Record
 from wouldbe.util.names import safe_name
 
 LONGEST_VALUE = 6000  # MLflow's limit for a parameter
 NOTE_WIDTH = 64  # a longer line pushes the rest of MLflow's page out of sight
-VERDICTS = ("launch", "pilot", "revise", "reject")
 Numbers = Iterator[tuple[str, float | None]]
 
 
@@ -48,7 +47,7 @@ def tags(record: Record, result: Result | None) -> dict[str, str]:
 
 
 def as_markdown_code(text: str) -> str:
-    """Indented, so that names from the logs or the config never become links or images."""
+    """Indents text, so that the user's names never become links or images."""
     return "\n".join(f"    {line}" for line in text.splitlines())
 
 
@@ -87,9 +86,9 @@ def nightly_metrics(nights: Sequence[Record]) -> Iterator[tuple[str, float, int]
             "units_by_night": night.summary.data.units,
             f"logged_by_night/{metric}": night.summary.logged.estimate,
         } | {
-            f"{safe_name(name)}/{metric}/gain_by_night": standing.gain.estimate
-            for name, standing in night.summary.policies.items()
-            if not standing.is_baseline
+            f"{safe_name(name)}/{metric}/gain_by_night": policy.gain.estimate
+            for name, policy in night.summary.policies.items()
+            if not policy.is_baseline
         }
         yield from ((key, value, step) for key, value in numbers.items() if value is not None)
 

@@ -38,13 +38,13 @@ def is_embedded(home: Path) -> bool:
 
 
 def server_address(home: Path) -> str | None:
-    """Of the user's tracking server, if the store is one."""
+    """The address of the user's tracking server, if the store is one."""
     uri = tracking_uri(home)
     return without_user(uri).rstrip("/") if uri.startswith("http") else None
 
 
 def artifact_root(home: Path) -> str | None:
-    """A server chooses its own. A bare database would choose the working directory."""
+    """A server chooses its own root. A bare database would choose the working directory."""
     return (home / embedded.ARTIFACTS).as_uri() if is_database(tracking_uri(home)) else None
 
 
@@ -91,7 +91,7 @@ def models_from(home: Path, config: Config) -> Iterator[None]:
 
 
 def run_link(address: str, record: Record) -> str:
-    """Opens on the report, if there is one."""
+    """The link opens on the report, if the run has one."""
     path = f"experiments/{record.experiment_id}/runs/{record.run_id}"
     if record.has_result:
         path += "/artifacts/report.html"

@@ -43,5 +43,5 @@ class Scratch:
 
 
 def _lock(folder: Path) -> FileLock:
-    """The system frees it when its holder dies."""
+    """The system frees this lock when its holder dies."""
     return FileLock(folder / "lock", thread_local=False)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 def number(value: float | None, signed: bool = False, digits: int = 3) -> str:
-    """So many significant digits, without an exponent where one can be avoided."""
+    """Shows so many significant digits, without an exponent where one can be avoided."""
     if value is None or not math.isfinite(value):
         return "unknown"
     text = fixed(value, max(places_for(value, digits), 0), signed)

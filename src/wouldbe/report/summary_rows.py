@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from wouldbe.result import MetricResult, PolicyResult, Result
+from wouldbe.result import VERDICTS, MetricResult, PolicyResult, Result
 from wouldbe.util.wording import number, percent
 
-VERDICTS = ("launch", "pilot", "revise", "reject")
 RISKS = ("high", "elevated", "moderate", "low")
 THIN = ("low_ess", "dominant_weight", "few_events", "few_clusters")
 UNITS = {"bandit": "decision", "continuous": "decision", "episodes": "episode", "slates": "slate"}
@@ -19,7 +18,7 @@ class Health:
 
 
 @dataclass(frozen=True)
-class Standing:
+class SummaryRow:
     name: str
     policy: PolicyResult
     primary: MetricResult
@@ -27,18 +26,26 @@ class Standing:
 
     @property
     def health(self) -> Health:
-        return _health(self.policy)
+        diagnostics = self.policy.diagnostics
+        ess = f"ESS {number(diagnostics.ess, digits=2)}"
+        if diagnostics.unsupported_mass:
+            return Health(0, f"{percent(diagnostics.unsupported_mass)} unsupported", ess)
+        if any(
+            each.code in THIN for each in self.policy.reasons
+        ):  # the risk, a share, misses these
+            return Health(1, "thin evidence", ess)
+        return Health(RISKS.index(diagnostics.risk) + 1, f"{diagnostics.risk} risk", ess)
 
     @property
     def caution(self) -> str:
-        """In a few words, what holds it back or mars its launch."""
+        """The code of the reason that holds the candidate back, or that mars its launch."""
         if self.policy.verdict in ("pilot", "revise") and self.policy.reasons:
             return self.policy.reasons[0].code
         harmed = any(segment.harmed for segment in self.policy.segments)
         return "harms_a_segment" if harmed and self.policy.verdict == "launch" else ""
 
 
-def standings(result: Result) -> list[Standing]:
+def summary_rows(result: Result) -> list[SummaryRow]:
     """The recommended candidate, then the rest by verdict and gain. The baseline is not one."""
     if not result.policies:
         return []
@@ -46,13 +53,13 @@ def standings(result: Result) -> list[Standing]:
     sign = 1 if summary.goal == "max" else -1
     chosen = result.recommendation.policy if result.recommendation else None
 
-    def rank(standing: Standing) -> tuple[bool, int, bool, float]:
-        gain = standing.primary.gain.estimate
-        verdict = VERDICTS.index(standing.policy.verdict)
-        return not standing.recommended, verdict, gain is None, -sign * (gain or 0)
+    def rank(row: SummaryRow) -> tuple[bool, int, bool, float]:
+        gain = row.primary.gain.estimate
+        verdict = VERDICTS.index(row.policy.verdict)
+        return not row.recommended, verdict, gain is None, -sign * (gain or 0)
 
     candidates = (
-        Standing(name, policy, policy.metrics[metric], name == chosen)
+        SummaryRow(name, policy, policy.metrics[metric], name == chosen)
         for name, policy in result.policies.items()
         if not policy.is_baseline
     )
@@ -60,20 +67,10 @@ def standings(result: Result) -> list[Standing]:
 
 
 def baseline_name(result: Result) -> str:
-    """What the user calls it, which may be several names for one policy."""
+    """The user's name for the baseline; several policies may be the same as it."""
     names = [name for name, policy in result.policies.items() if policy.is_baseline]
     return ", ".join(names) or result.baseline or "logging"
 
 
 def unit(result: Result) -> str:
     return UNITS[result.data.kind] if result.data else "decision"
-
-
-def _health(policy: PolicyResult) -> Health:
-    diagnostics = policy.diagnostics
-    ess = f"ESS {number(diagnostics.ess, digits=2)}"
-    if diagnostics.unsupported_mass:
-        return Health(0, f"{percent(diagnostics.unsupported_mass)} unsupported", ess)
-    if any(reason.code in THIN for reason in policy.reasons):  # risk is relative, and misses these
-        return Health(1, "thin evidence", ess)
-    return Health(RISKS.index(diagnostics.risk) + 1, f"{diagnostics.risk} risk", ess)

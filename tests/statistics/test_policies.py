@@ -140,3 +140,16 @@ def test_shards_and_spilled_scores_give_the_same_result(tmp_path):
         )
     one, other = (each.policies["b"].metrics["reward"].gain for each in (whole, split))
     assert vars(one) == pytest.approx(vars(other), abs=1e-9)
+
+
+def test_a_label_outside_the_log_is_private_unless_the_config_spells_it():
+    log = three_actions(300).assign(owner="someone@example.org")
+    policy = {"sql": "case when x > 0 then 'upgrade' else owner end"}
+    result = wouldbe.evaluate(log, config_for({"candidate": policy}))
+
+    def labels(result):
+        return {row["action"] for row in result.policies["candidate"].tables["action_mix"].rows}
+
+    assert labels(result) >= {"upgrade", "someone@example.org"}
+    assert "upgrade" in labels(result.concealed())
+    assert "someone" not in result.concealed().model_dump_json()

@@ -77,7 +77,7 @@ def test_flags_numbers_and_dates_are_still_read(load):
     )
     config = load(text)
     assert config.policies["random"].uniform is True
-    assert config.policies["random"].trained_until == datetime(2026, 1, 31)
+    assert config.policies["random"].trained_until == datetime(2026, 1, 31, 23, 59, 59, 999_999)
     assert (config.seed, config.day_first) == (10, False)
     assert config.storage_options == {"anon": False, "port": 22, "key": "22"}
 

@@ -21,7 +21,7 @@ def known_after(mapping: Mapping) -> dict[str, str]:
 
     A metric such as `converted * account_value` may also read a feature, which stays a feature.
     """
-    config, before, after = mapping.config, known_before(mapping), {}
+    config, before, after = mapping.config, known_before(mapping), dict[str, str]()
     outcomes = [*config.outcomes.values(), *(config.rewards.columns if config.rewards else ())]
     denominators = {metric.per for metric in config.metrics.values()}
     for text, role in (

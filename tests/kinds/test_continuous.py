@@ -34,7 +34,7 @@ def test_kernel_ips_and_snips_follow_their_formulas():
 def test_kernels_integrate_to_one_where_the_range_cuts_them(low):
     edges = np.linspace(low, 2, 40_001)
     grid, ones = (edges[1:] + edges[:-1]) / 2, np.ones(40_000)
-    plain, sharp = kernel_weights(Window(grid, low * ones, 2 * ones), ones / (2 - low), 1.0)
+    plain, _, sharp = kernel_weights(Window(grid, low * ones, 2 * ones), ones / (2 - low), 1.0)
     assert plain.mean() == pytest.approx(1, abs=1e-4)
     assert [np.mean(sharp * grid**k) for k in range(3)] == pytest.approx([1, 0, 0], abs=1e-4)
 

@@ -6,6 +6,7 @@ of it stand in (Kallus and Zhou, 2018):
     w = K((a − t) / h) / (h μ(a | x))        K(u) = ¾ (1 − u²) on [−1, 1]
 
 Where the logger's range cuts the window short, K is rescaled to integrate to one over the rest.
+The window's centre then lies off t, and the headline fits a line to take out the slope.
 """
 
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wouldbe.estimators import bandit
-from wouldbe.estimators.scores import Scores
+from wouldbe.estimators.scores import Estimator, Scores
 from wouldbe.inference.terms import Ratio, Terms
 from wouldbe.util.arrays import Floats
 
@@ -31,16 +32,33 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class KernelScores(Scores):
+    linear_weight: Floats  # w of a local line, which slope does not bias
     sharp_weight: Floats  # w of a local parabola, which slope and curvature do not bias
 
     def smoothing_bias(self) -> Terms:
-        """DR's, from what the reward model missed (Calonico, Cattaneo and Titiunik, 2014)."""
-        return [Ratio((self.weight - self.sharp_weight) * self.residual)]
+        """The headline's, from the model's errors (Calonico, Cattaneo and Titiunik, 2014)."""
+        return [Ratio((self.linear_weight - self.sharp_weight) * self.residual)]
 
 
-def kernel_weights(window: Window, density: Floats, bandwidth: float) -> tuple[Floats, Floats]:
-    """w, and the sharp w: both integrate to one, and the second also removes u and u²."""
-    weight, sharp = np.zeros((2, len(density)))
+class KernelWeights(NamedTuple):
+    """Each integrates to one."""
+
+    plain: Floats
+    linear: Floats  # also removes u
+    sharp: Floats  # also removes u and u²
+
+
+def local_linear_dr(s: Scores) -> Terms:
+    """E[q(x, t) + w′ (r − q)], where w′ fits a line to the errors near t (Fan, 1992).
+
+    It equals DR where the logger's range holds the whole window.
+    """
+    weight = s.linear_weight if isinstance(s, KernelScores) else s.weight
+    return [Ratio(s.v_hat + weight * s.residual)]
+
+
+def kernel_weights(window: Window, density: Floats, bandwidth: float) -> KernelWeights:
+    weight, linear, sharp = np.zeros((3, len(density)))
     near = np.flatnonzero(np.abs(window.logged) < bandwidth)
     u, low, high = (np.clip(each[near] / bandwidth, -1, 1) for each in window)
     spans = np.cumprod([high] * 7, axis=0) - np.cumprod([low] * 7, axis=0)
@@ -49,8 +67,9 @@ def kernel_weights(window: Window, density: Floats, bandwidth: float) -> tuple[F
     c0, c1, c2 = m2 * m4 - m3**2, m2 * m3 - m1 * m4, m1 * m3 - m2**2
     plain = 0.75 * (1 - u**2) / (bandwidth * density[near])
     weight[near] = plain / m0
+    linear[near] = plain * (m2 - m1 * u) / (m0 * m2 - m1**2)
     sharp[near] = plain * (c0 + c1 * u + c2 * u**2) / (m0 * c0 + m1 * c1 + m2 * c2)
-    return weight, sharp
+    return KernelWeights(weight, linear, sharp)
 
 
 def reference_bandwidth(mean_density: float, rows: float) -> float:
@@ -77,11 +96,17 @@ _NOTES = {
     "ips": "Rewards near the policy's action, reweighted by kernel and density: noisy, and "
     "smoothed over the kernel's width.",
     "snips": "Kernel IPS over the mean weight: steadier, and smoothed as much.",
-    "dr": "The reward model at the policy's action, corrected by its errors nearby. The interval "
-    "allows for the smoothing.",
+    "dr": "The reward model at the policy's action, corrected by its errors nearby.",
 }
 ESTIMATORS = {
     name: replace(estimator, note=_NOTES.get(name, estimator.note))
     for name, estimator in bandit.ESTIMATORS.items()
     if name in ("dm", "ips", "clipped_ips", "snips", "dr", "clipped_dr", "sndr")
+} | {
+    "local_linear_dr": Estimator(
+        local_linear_dr,
+        "DR with a line fitted to the errors nearby, which keeps it true at the end of the "
+        "logger's range. The interval allows for the smoothing.",
+        needs=("model",),
+    )
 }

@@ -11,11 +11,12 @@ import pandas as pd
 from wouldbe.config.user_code import load_estimator
 from wouldbe.errors import ConfigError
 from wouldbe.estimators import kernel
-from wouldbe.estimators.kernel import KernelScores, Window, kernel_weights
+from wouldbe.estimators.kernel import KernelScores, KernelWeights, Window, kernel_weights
 from wouldbe.estimators.scores import Scores
 from wouldbe.inference.allowances import Caveat
-from wouldbe.kinds.base import Assessment, Kind, Method, Scorer
+from wouldbe.kinds.base import Assessment, Kind, Method, ScoredLog, Scorer
 from wouldbe.kinds.continuous.action_range import ActionRange
+from wouldbe.kinds.continuous.jumps import Profiles, find_jump, profile
 from wouldbe.kinds.scored import ScoredChunk
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
@@ -28,8 +29,9 @@ from wouldbe.policies.code import run_code
 from wouldbe.policies.decisions import Usage
 from wouldbe.policies.forms import BadOutput
 from wouldbe.policies.support import Support, Unsupported
-from wouldbe.result import Assumption, TableData
+from wouldbe.result import Assumption, Reason, TableData
 from wouldbe.util.arrays import Floats
+from wouldbe.util.wording import number
 
 RANGE_ROWS = 100_000
 NARROWINGS = (1, 1 / 2, 1 / 4)  # of the reference bandwidth
@@ -39,7 +41,7 @@ SMOOTH = Assumption(
     name="A smooth response",
     status="partly checked",
     message="The mean outcome has no jump or kink within a bandwidth of a policy's action, such "
-    "as at a round price. The bandwidth narrows where the log shows one.",
+    "as at a round price. A jump that the log shows holds back the verdict.",
 )
 
 
@@ -55,7 +57,8 @@ class Continuous(Kind):
     def method(self, policy: str) -> Method:
         if (form := self.config.form(policy)) == "prob":
             return Method("snips", clipped={"clipped_ips": "ips"})
-        return Method("dr", clipped={"clipped_dr": "dr"}, is_smoothed=form != "logging")
+        headline = "dr" if form == "logging" else "local_linear_dr"
+        return Method(headline, clipped={"clipped_dr": "dr"}, is_smoothed=form != "logging")
 
     def usage(self, chunk: Chunk) -> Usage:
         return _usage(chunk, self.targets(chunk), self.action_range)
@@ -70,8 +73,10 @@ class Continuous(Kind):
         inputs = encoder(sample.features)
         models = fit_rewards(config, self._layers(encoder, len(sample)), sample, inputs, map_folds)
         action_range = self.action_range.given(inputs.linear[:, : encoder.straight], sample.action)
+        mean_density = float(np.average(sample.propensities, weights=sample.sample_weight))
+        reference = config.bandwidth or kernel.reference_bandwidth(mean_density, self.rows)
         scorer = ContinuousScorer(
-            self, encoder, models, action_range, self.mean_rewards(sample), {}
+            self, encoder, models, action_range, self.mean_rewards(sample), reference, {}
         )
         q_hat = models[config.primary].at(inputs, self.fold(sample), sample.action)
         residual = sample.outcomes[config.primary] - q_hat
@@ -106,20 +111,22 @@ class Continuous(Kind):
 
 
 @dataclass(frozen=True)
-class ContinuousScorer(Scorer[None]):
+class ContinuousScorer(Scorer[Profiles]):
     kind: Continuous
     encoder: Encoder
     reward_models: Mapping[str, RewardModel]
     action_range: ActionRange  # given the features
     mean_rewards: Mapping[str, float]
+    reference_bandwidth: float
     bandwidths: Mapping[str, float]
 
-    def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage, None]:
+    def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage, Profiles]:
         config, fold, targets = self.kind.config, self.kind.fold(chunk), self.kind.targets(chunk)
         inputs, density = self.encoder(chunk.features), chunk.propensities
         kernels = {
             n: self._kernel(chunk, inputs, t, self.bandwidths[n]) for n, t in targets.items()
         }
+        profiles = Profiles()
 
         def score(outcome: str) -> Callable[[str], Scores]:
             model, reward = self.reward_models[outcome], chunk.outcomes[outcome]
@@ -130,9 +137,17 @@ class ContinuousScorer(Scorer[None]):
                     weight = chunk.choices.get(name, density) / density
                     own = np.full(len(chunk), mean) if config.form(name) == "prob" else q_hat
                     return Scores(reward=reward, weight=weight, q_hat=own, v_hat=q_hat)
-                (weight, sharp, lost), v_hat = kernels[name], model.at(inputs, fold, targets[name])
+                (weights, lost), v_hat = kernels[name], model.at(inputs, fold, targets[name])
+                if outcome == config.primary:
+                    offset = (chunk.action - targets[name]) / self.reference_bandwidth
+                    profiles.by_policy[name] = profile(offset, reward - v_hat, chunk.cluster)
                 scores = KernelScores(
-                    reward=reward, weight=weight, q_hat=q_hat, v_hat=v_hat, sharp_weight=sharp
+                    reward=reward,
+                    weight=weights.plain,
+                    q_hat=q_hat,
+                    v_hat=v_hat,
+                    linear_weight=weights.linear,
+                    sharp_weight=weights.sharp,
                 )
                 return (
                     replace(scores, unsupported=lost, imputed=lost * v_hat)
@@ -143,7 +158,18 @@ class ContinuousScorer(Scorer[None]):
             return of_policy
 
         usage = _usage(chunk, targets, self.action_range, self._straight(inputs))
-        return ScoredChunk.of(config, chunk, score), usage, None
+        return ScoredChunk.of(config, chunk, score), usage, profiles
+
+    def assess(self, scored: ScoredLog[Profiles], assessment: Assessment) -> None:
+        for name, sums in scored.sums.by_policy.items():
+            if jump := find_jump(sums, self.reference_bandwidth, self.bandwidths[name]):
+                message = (
+                    f"'{self.kind.config.primary}' jumps by about {number(jump.size, signed=True)} "
+                    f"near the policy's action (at an offset of {number(jump.offset, signed=True)})"
+                    ", and the kernel blends the two sides. Log that very action, or set a "
+                    "`bandwidth` that stops short of the jump."
+                )
+                assessment.policies[name].doubts.append(Reason(code="jump", message=message))
 
     def examine(self, sample: Chunk, scored: ScoredChunk) -> Assessment:
         config, inputs = self.kind.config, self.encoder(sample.features)
@@ -162,9 +188,10 @@ class ContinuousScorer(Scorer[None]):
     def choose_bandwidth(
         self, sample: Chunk, inputs: Inputs, target: Floats, residual: Floats
     ) -> float:
-        mean_density = float(np.average(sample.propensities, weights=sample.sample_weight))
-        widest = kernel.reference_bandwidth(mean_density, self.kind.rows)
-        weights = [self._kernel(sample, inputs, target, widest * each)[1] for each in NARROWINGS]
+        widest = self.reference_bandwidth
+        weights = [
+            self._kernel(sample, inputs, target, widest * each)[0].sharp for each in NARROWINGS
+        ]
         tried = weights[:1] + [each for each in weights[1:] if np.count_nonzero(each) >= MIN_NEAR]
         return widest * NARROWINGS[kernel.widest_steady(np.array(tried) * residual * sample.counts)]
 
@@ -173,23 +200,23 @@ class ContinuousScorer(Scorer[None]):
 
     def _kernel(
         self, chunk: Chunk, inputs: Inputs, target: Floats, bandwidth: float
-    ) -> tuple[Floats, Floats, Floats]:
-        """The plain and sharp kernel weights, and the unsupported mass."""
+    ) -> tuple[KernelWeights, Floats]:
+        """The kernel weights, and the unsupported mass."""
         low, high = self.action_range.limits(len(chunk), self._straight(inputs))
         beyond = self.action_range.beyond(target, low, high)
         unsupported, target = sum(beyond.values(), np.zeros(len(chunk))), target.clip(low, high)
         distance = np.where(unsupported, np.inf, chunk.action - target)
         window = Window(distance, low - target, high - target)
-        return *kernel_weights(window, chunk.propensities, bandwidth), unsupported
+        return kernel_weights(window, chunk.propensities, bandwidth), unsupported
 
     def _sweep(
         self, sample: Chunk, inputs: Inputs, target: Floats, scores: Scores, chosen: float
     ) -> TableData:
         rows = []
         for bandwidth in chosen * np.array(SWEEP):
-            plain, sharp = (
+            plain, _, sharp = (
                 np.average(scores.v_hat + weight * scores.residual, weights=sample.sample_weight)
-                for weight in self._kernel(sample, inputs, target, bandwidth)[:2]
+                for weight in self._kernel(sample, inputs, target, bandwidth)[0]
             )
             rows.append({"bandwidth": bandwidth, "dr": plain, "less_smoothing_bias": sharp})
         return TableData(rows, {"sample": len(sample)})

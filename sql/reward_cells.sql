@@ -1,23 +1,21 @@
 -- By day and action: decisions, those with a reward, and an even share of the events that came.
 with decisions as (
     select
-        {{ decision.key }} as key,
-        ({{ decision.time or 'null' }})::date as day,
-        {{ decision.action }} as action
-    from {{ view }}
+        time::date as day, action, weight,
+        (row_index in (select row_index from delays where not is_late))::integer as is_rewarded
+    from action_weights
 ),
 
 cells as (
     select
-        day, action, count(*) as decisions,
-        count(*) filter (key in (select key from attributed where fate = 'counted')) as rewarded
+        day, action, count(*) as decisions, sum(is_rewarded)::bigint as rewarded,
+        sum(weight) as weight, sum(weight * is_rewarded) as weighted,
+        sum(weight ** 2) as weight_squares, sum(weight ** 3) as weight_cubes
     from decisions
     group by day, action
-),
+)
 
-arrivals as (select time::date as day, count(*) as arrived from attributed group by 1)
-
-select day::varchar as day, action, decisions, rewarded,
+select day::varchar as day, cells.* exclude (day),
        coalesce(arrived, 0) / count(*) over (partition by day) as arrived
 from cells
 left join arrivals using (day)

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import pandas as pd
-
 from wouldbe.config import Config
 from wouldbe.config.sources import Rewards
 from wouldbe.errors import ConfigError
@@ -16,7 +14,6 @@ class JoinedEvents:
     relation: Relation
     settings: Rewards
     fates: dict[str, int]  # how many events met each fate of attribute.sql, and the first to do so
-    cells: pd.DataFrame  # by day and action: `decisions`, those `rewarded`, events that `arrived`
 
     @property
     def summary(self) -> str:
@@ -35,7 +32,7 @@ class Events:
         self.time = relation.bind(settings.time, "rewards.time").time if settings.time else None
 
     def join(self, log: Relation, period: Period | None) -> JoinedEvents:
-        """Moves `log` to a view with the reward columns."""
+        """Moves `log` to a view with the reward columns, and leaves the tables of delays.sql."""
         events, settings, columns = self.relation, self.settings, self.config.columns
         for name in settings.columns:
             if log.column(name):
@@ -58,9 +55,9 @@ class Events:
         shared = {"decision": decision, "period": period, "settings": settings}
         run = log.database.table
         fates = run("attribute", log=log.view, events=events, event=event, **shared).to_pylist()[0]
-        cells = run("reward_cells", view=log.view, **shared).to_pandas()
+        log.database.run("delays", view=log.view, **shared)
         log.derive("rewarded", **shared)
         log.is_ordered = False
         for name in settings.columns:
             log.add_column(name, "DOUBLE")
-        return JoinedEvents(events, settings, fates, cells)
+        return JoinedEvents(events, settings, fates)

@@ -2,6 +2,7 @@
 
 from wouldbe.logs import Log
 from wouldbe.validation.feed.holes import hole_findings
+from wouldbe.validation.feed.unripe import unripe_findings
 from wouldbe.validation.suite import Finding
 
 
@@ -61,4 +62,4 @@ def event_findings(log: Log) -> list[Finding]:
         )
     if settings.window:
         findings.append(Finding("late_rewards", {"share_late": share("late")}, late, late))
-    return [*findings, *hole_findings(events.cells, log.config, settings)]
+    return [*findings, *unripe_findings(log, settings), *hole_findings(log, settings)]

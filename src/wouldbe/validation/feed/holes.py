@@ -5,40 +5,46 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr
+from scipy.special import bdtr, gammaincc
 
-from wouldbe.config import Config
 from wouldbe.config.sources import Rewards
+from wouldbe.logs import Log
 from wouldbe.logs.labels import fold
+from wouldbe.validation.losses import LEVEL, by_action
 from wouldbe.validation.suite import Finding
 
 SHORTFALL_LEVEL = 1e-6  # the p-value below which a shortfall of events is taken as real
 NEARLY_ALL = 0.98
+WEIGHTS = ["weight", "weighted", "weight_squares", "weight_cubes"]
 MAX_SHOWN = 5
 REMEDY = "Missing events count as the default, which biases every estimate. Check the reward feed."
 
+Shortfall = tuple[Any, float, str]  # a group, the share of its events that it lacks, and words
 
-def hole_findings(cells: pd.DataFrame, config: Config, settings: Rewards) -> list[Finding]:
-    """`cells` counts, by day and action, decisions, those `rewarded`, and events that `arrived`."""
+
+def hole_findings(log: Log, settings: Rewards) -> list[Finding]:
+    cells = by_action(log, "reward_cells")
+    cells["action"] = cells["action"].map(dict(enumerate(log.actions)))
     silent = {fold(action) for action in settings.silent_actions}
     cells = cells[[fold(str(action)) not in silent for action in cells["action"]]]
     shortfalls = list(_by_day(cells))
-    if config.shape.has_discrete_actions:
+    if log.config.shape.has_discrete_actions:
         shortfalls += [*_by_action(cells), *_by_action_and_day(cells)]
     rate = cells["rewarded"].sum() / max(cells["decisions"].sum(), 1)
     if not rate:
         shortfalls = [(1.0, "No decision has a reward event.")]
     worst = sorted(shortfalls, key=lambda pair: -pair[0])[:MAX_SHOWN]
     fine = f"{rate:.1%} of decisions have a reward event, and no day or action stands out."
+    remedy = REMEDY if settings.window else f"{REMEDY} If events take time, set `rewards.window`."
     return [
-        Finding("reward_feed", {"share_lost": float(lost)}, f"{said} {REMEDY}", fine)
+        Finding("reward_feed", {"share_lost": float(lost)}, f"{said} {remedy}", fine)
         for lost, said in worst or [(0, "")]
     ]
 
 
 def _by_day(cells: pd.DataFrame) -> Iterator[tuple[float, str]]:
-    days = cells.groupby("day")[["decisions", "rewarded", "arrived"]].sum()
-    for day, lost, said in _short(days, _typical_rate(days)):
+    days = cells.groupby("day")[["decisions", "rewarded", "arrived", *WEIGHTS]].sum()
+    for day, lost, said in _unexplained(days, list(_short(days, _typical_rate(days)))):
         yield lost, f"Of the decisions on {day}, {said}."
     # Events trail their decisions, so a lost day of events is spread over many days of those.
     usual = days["arrived"].median()
@@ -68,15 +74,39 @@ def _by_action_and_day(cells: pd.DataFrame) -> Iterator[tuple[float, str]]:
     counts = pd.DataFrame({"seen": cells["rewarded"], "due": rate * cells["decisions"]})
     others = counts.groupby("day").transform("sum") - counts
     day_effect = (others["seen"] / others["due"]).fillna(0).clip(upper=1)
+    short: dict[str, list[Shortfall]] = {}
     for (day, action), lost, said in _short(cells, rate * day_effect):
-        yield lost, f"Of the decisions for {action!r} on {day}, {said}."
+        short.setdefault(action, []).append((day, lost, said))
+    for action, days in short.items():
+        for day, lost, said in _unexplained(pd.DataFrame(cells.xs(action, level="action")), days):
+            yield lost, f"Of the decisions for {action!r} on {day}, {said}."
+
+
+def _unexplained(days: pd.DataFrame, short: list[Shortfall]) -> list[Shortfall]:
+    """Drops the shortfalls that a change in who was treated explains.
+
+    Weighted by inverse propensities, every day's rows stand for the same people. A shortfall must
+    show there too, on its own day or on all such days together, unless next to nothing is left.
+    """
+    is_short = days.index.isin([day for day, _, _ in short])
+    if is_short.all() or not short:
+        return short
+    usual = days["weighted"][~is_short].sum() / days["weight"][~is_short].sum()
+
+    def shows(sums: Any) -> bool:
+        unit = sums["weight_cubes"] / sums["weight_squares"]  # the heavy rows set the noise
+        return bool(gammaincc(sums["weighted"] / unit + 1, usual * sums["weight"] / unit) < LEVEL)
+
+    if shows(days.loc[is_short, WEIGHTS].sum()):
+        return short
+    return [each for each in short if each[1] >= NEARLY_ALL or shows(days.loc[each[0]])]
 
 
 def _typical_rate(counts: pd.DataFrame) -> float:
     return float((counts["rewarded"] / counts["decisions"]).median())
 
 
-def _short(counts: pd.DataFrame, rate: "float | pd.Series") -> Iterator[tuple[Any, float, str]]:
+def _short(counts: pd.DataFrame, rate: "float | pd.Series") -> Iterator[Shortfall]:
     """Gives each group with fewer rewarded decisions than chance allows, and the share it lacks."""
     expected = counts["decisions"] * rate
     seen = counts["rewarded"].astype(np.int64)

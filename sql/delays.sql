@@ -1,0 +1,12 @@
+-- The events of each decision, counted or too late, with the seconds that each took.
+create table delays as
+select __place as row_index, fate = 'late' as is_late,
+       epoch(attributed.time) - epoch(decided) as delay
+from attributed
+join (
+    select __place, {{ decision.key }} as key, ({{ decision.time or 'null' }})::timestamp as decided
+    from {{ view }}
+) using (key)
+where fate in ('counted', 'late');
+
+create table arrivals as select time::date as day, count(*) as arrived from attributed group by 1

@@ -64,7 +64,7 @@ class Choice:
         if self.table is not None and logging.zero_propensity is not None:
             lost = self.table * logging.zero_propensity
             masses |= {actions[a]: lost[:, a] for a in np.flatnonzero(lost.any(axis=0))}
-        return Unsupported.of(masses, logging.chunk)
+        return Unsupported.of(masses, logging.chunk).in_holes(self.table, logging)
 
     def second_moment(self, logging: LoggingPolicy, less: "Choice | None" = None) -> Floats | None:
         """E[w² | x] = Σ π² / μ or, for a difference from another policy, Σ (π − π′)² / μ."""

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
+from wouldbe.policies.regions import Hole
 from wouldbe.util.arrays import Bools, Floats, Ints
 from wouldbe.util.wording import count, listing, percent
 
@@ -25,6 +26,7 @@ class Support:
     never: Bools  # by action
     absences: Mapping[int, Bools] = field(default_factory=dict)  # by day, then action
     is_uniform: bool = False
+    holes: tuple[Hole, ...] = ()  # sought only where policies are held as tables
 
     def table(self, chunk: Chunk) -> Floats | None:
         """The logging probabilities, where they are logged or follow from what is."""
@@ -52,6 +54,8 @@ class Support:
         zero = np.zeros((len(chunk), len(self.never)), bool, order="F")
         for rows, actions in self.zero_groups(chunk):
             zero[rows] = actions
+        for hole in self.holes:
+            zero[:, hole.action] |= hole.covers(chunk.features)
         if chunk.logging is not None:
             zero |= chunk.logging <= 0
         if chunk.eligible is not None:
@@ -110,6 +114,7 @@ class Unsupported:
     by_action: Counter[str] = field(default_factory=Counter)
     rows: int = 0
     examples: tuple[int, ...] = ()
+    holes: Counter[Hole] = field(default_factory=Counter)  # the part of the mass in each
 
     @classmethod
     def of(cls, masses: Mapping[str, Floats], chunk: Chunk) -> "Unsupported":
@@ -121,13 +126,26 @@ class Unsupported:
     def at(cls, by_action: Counter[str], row_indices: Ints) -> "Unsupported":
         return cls(by_action, len(row_indices), tuple(np.sort(row_indices)[:MAX_EXAMPLES].tolist()))
 
+    def in_holes(self, table: Floats | None, logging: LoggingPolicy) -> "Unsupported":
+        """Adds the holes that a policy with this table goes into, so that they can be named."""
+        if table is None or not self.rows:
+            return self
+        features, holes = logging.chunk.features, logging.support.holes
+        masses = {hole: table[hole.covers(features), hole.action].sum() for hole in holes}
+        return replace(self, holes=+Counter(masses))
+
     def __add__(self, other: "Unsupported") -> "Unsupported":
         examples = tuple(sorted(self.examples + other.examples)[:MAX_EXAMPLES])
-        return Unsupported(self.by_action + other.by_action, self.rows + other.rows, examples)
+        by_action, holes = self.by_action + other.by_action, self.holes + other.holes
+        return Unsupported(by_action, self.rows + other.rows, examples, holes)
 
     def describe(self, log: Log, decisions: float) -> str:
         """Such as "'call' (12%), on 650 rows such as …"."""
         shares = self.by_action.most_common()
         actions = listing(f"'{label}' ({percent(mass / decisions)})" for label, mass in shares)
         examples = listing(log.locate(self.examples))
-        return f"{actions}, on {count(self.rows, 'row')} such as {examples}"
+        holes = "".join(
+            f"; '{log.actions[hole.action]}' was never taken where {hole.where}"
+            for hole, _ in self.holes.most_common(MAX_EXAMPLES)
+        )
+        return f"{actions}, on {count(self.rows, 'row')} such as {examples}{holes}"

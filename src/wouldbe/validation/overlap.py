@@ -21,7 +21,9 @@ from wouldbe.util.progress import with_progress
 from wouldbe.util.wording import count, listing
 from wouldbe.validation.propensities.audit import days_of
 from wouldbe.validation.propensities.repeats import draw_shares
+from wouldbe.validation.running import running_findings
 from wouldbe.validation.suite import Finding
+from wouldbe.validation.unexplored import find_holes
 
 
 @dataclass
@@ -80,7 +82,9 @@ def measure_overlap(log: Log, on_chunk: Callable[[Chunk], None] | None) -> Overl
     support = replace(support, is_uniform=overlap.is_uniform)
     if overlap.counts:
         support = replace(support, absences=find_absences(overlap.counts))
-    if support.absences or (support.is_uniform and support.never.any()):
+    if kind.width > 1 and log.config.shape.is_drawn_by_row:
+        support = replace(support, holes=find_holes(log, support))
+    if support.absences or support.holes or (support.is_uniform and support.never.any()):
         return _one_pass(log, kind.with_support(support), None)  # less is supported than it seemed
     return replace(overlap, kind=kind.with_support(support))
 
@@ -151,4 +155,4 @@ def overlap_findings(log: Log, overlap: Overlap) -> list[Finding]:
         findings.append(
             Finding("action_counts", {"rows_of_rarest_action": counts[0][0]}, fault, message)
         )
-    return findings
+    return [*findings, *running_findings(log)]

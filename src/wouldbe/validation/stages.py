@@ -20,6 +20,7 @@ from wouldbe.validation.leakage.candidates import (
     training_findings,
 )
 from wouldbe.validation.leakage.features import feature_findings
+from wouldbe.validation.leakage.predictions import prediction_findings
 from wouldbe.validation.overlap import Overlap, measure_overlap, overlap_findings
 from wouldbe.validation.propensities.audit import Audit, why_no_audit
 from wouldbe.validation.rows.literals import literal_findings
@@ -102,6 +103,7 @@ def _leakage_findings(
     features = feature_findings(log.config, sample, audit)
     rules = list(rule_findings(log, probes))
     findings = [*features, *rules, *training_findings(log.config, overlap.rows_after_training)]
+    findings += prediction_findings(log.config, sample, overlap.kind.support)
     is_doubted = is_doubted or any(_leaks(features))
     if audit and log.config.shape.is_drawn_by_row and not (is_doubted or overlap.bad_outputs):
         named = {each.policy for each in _leaks(rules)}

@@ -1,0 +1,32 @@
+"""Notices, from their times, episodes that were still running when the log ended."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wouldbe.logs import Log
+from wouldbe.util.wording import count, number, percent
+from wouldbe.validation.suite import Finding
+
+# In a log of whole episodes the number due to outlast the last is about exponential with mean 1.
+BEYOND_CHANCE = 10
+
+
+def running_findings(log: Log) -> Iterator[Finding]:
+    """Counts the episodes that would outlast the log if they ran as long as the earlier half."""
+    if not (log.config.shape.unfolds_in_time and log.period):
+        return
+    values = {"view": log.mapping.view, "as_of": log.period.as_of}
+    spans = log.mapping.log.database.table("episode_spans", **values)
+    began, ended = (spans[name].to_numpy() for name in ("began", "ended"))
+    durations = np.sort((ended - began)[began <= np.median(began)])
+    due = np.sum(1 - np.searchsorted(durations, ended.max() - began, "right") / len(durations))
+    share = float(due / len(began)) if due > BEYOND_CHANCE else 0.0
+    fault = (
+        f"About {count(round(due), 'episode')} ({percent(share)}) began too late to have ended "
+        "when the log did, so their later rewards are missing. Keep just the episodes that began "
+        f"at least {number(durations[-1] / 3600)} hours before the end, as long as an earlier one "
+        "lasted; or keep the first N steps of those that had time for N."
+    )
+    fine = "The episodes had time to end before the log did."
+    yield Finding("running_episodes", {"share_still_running": share}, fault, fine)

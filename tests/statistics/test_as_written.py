@@ -5,6 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
+from episode_kit import coin_steps, column, judge
 from kit import codes, judge_one, three_actions
 
 import wouldbe
@@ -111,3 +112,12 @@ def test_capacity_is_measured_on_the_rows_that_a_policy_is_judged_on(early, late
     log["choice"] = np.where(log.id < 1440, early, late)
     policy = {"column": "choice", "trained_until": "2026-03-01"}
     assert judge_one(log, policy, {"time": "at"}, capacity={"b": 0.5}).verdict == verdict
+
+
+def test_the_action_mix_of_episodes_leaves_out_those_that_trained_the_policy():
+    log = coin_steps([2] * 600)
+    log["at"] = pd.date_range("2026-03-01", periods=len(log), freq="2min")
+    log["choice"] = np.where(log.index < 720, "A", "B")
+    policies = {"candidate": {"column": "choice", "trained_until": "2026-03-01"}}
+    policy = judge(log, {"time": "at"}, policies=policies)
+    assert column(policy, "action_mix", "policy_share") == pytest.approx([0, 1])

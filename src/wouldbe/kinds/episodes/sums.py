@@ -101,6 +101,7 @@ class EpisodeSums(Mergeable):
     states: dict[str, StateSums]  # by policy, like the next two
     paths: dict[str, StepSums]  # of the products of weights
     marginalised: dict[str, StepSums]
+    judged_visits: dict[str, Floats]  # by action, in the episodes that the policy is judged on
 
     @classmethod
     def of(
@@ -109,7 +110,7 @@ class EpisodeSums(Mergeable):
         config, chunk = decisions.config, decisions.logging.chunk
         taken = (chunk.action[:, None] == np.arange(len(decisions.actions))).astype(float)
         sums = cls(
-            np.column_stack([np.bincount(state, each, states) for each in taken.T]), {}, {}, {}
+            np.column_stack([np.bincount(state, each, states) for each in taken.T]), {}, {}, {}, {}
         )
         for name, choice in decisions.choices.items():
             held_out = scored.within(scope_of(config, name))
@@ -122,6 +123,10 @@ class EpisodeSums(Mergeable):
                 else choice.table
             )
             sums.states[name] = StateSums.of(whole, table, state, states, chunk.sample_weight)
+            judged, rows = sums.states[name], None if name == LOGGER else held_out.rows
+            if rows is not None and len(rows):
+                judged = StateSums.of(own, table[rows], state[rows], states, held_out.sample_weight)
+            sums.judged_visits[name] = judged.visits.sum(axis=0) * (rows is None or len(rows) > 0)
             sums.paths[name] = StepSums.of(own, own.log_before, held_out.sample_weight)
             if own.log_state_ratio is not None:
                 sums.marginalised[name] = StepSums.of(

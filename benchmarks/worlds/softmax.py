@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 from scipy.special import expit, softmax
-
 from worlds.one_step import as_log, draw_actions, truth_of
 
 TRUTH, ERROR = np.random.default_rng(11).normal(size=(2, 5, 5)) / np.sqrt(5)

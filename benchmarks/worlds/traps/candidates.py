@@ -69,22 +69,34 @@ def rule_reads_outcome(seed, folder):
     return Case(log, config, 0.0)
 
 
-def batch_policy(seed, folder, is_fixed=False):
-    """Offers go to the heavier half of users, by the batch's median or by a fixed cut."""
+def coded(folder, cut):
+    path = folder / "policy.py"
+    path.write_text(TOP_OF_THE_BATCH.format(cut=cut))
+    return {"python": f"{path}:choose", "held_out": True}
+
+
+def batch_policy(seed, folder):
+    """Offers go to the heavier half of users. Usage jumps midway, as offers cease to pay."""
+    rows = 130_000
+    is_late = np.arange(rows) >= rows / 2
+    log, _ = offers(seed, rows, lambda log: log.usage - is_late)
+    log["usage"] += 10 * is_late
+    gain = (((log.usage >= log.usage.median()) - 0.5) * log.lift).mean()
+    return Case(log, question(coded(folder, "rows.usage.median()"), {"features": []}), gain)
+
+
+def fixed_cut(seed, folder):
     log, _ = offers(seed, 2000, lambda log: log.usage)
-    path = folder / f"policy_{is_fixed}.py"
-    path.write_text(TOP_OF_THE_BATCH.format(cut=0 if is_fixed else "rows.usage.median()"))
-    config = question({"python": f"{path}:choose", "held_out": True})
-    return Case(log, config, log.usage.abs().mean() / 2, should_launch=is_fixed)
+    return Case(log, question(coded(folder, 0)), log.usage.abs().mean() / 2, should_launch=True)
 
 
 def rounded_table(seed, folder):
-    """Three idle actions on a large margin. The candidate's table sums to 1.001."""
-    log, rng = offers(seed, 2000, lambda log: 0.0)
-    log = log.assign(action=rng.choice(list("abc"), len(log)), margin=log.margin + 500)
-    log = log.assign(p_a=0.333, p_b=0.333, p_c=0.333, t_a=0.167, t_b=0.167, t_c=0.667)
-    columns = {"propensity": 0.333, "logging_probs": "p_{action}"}
-    return Case(log, question({"probs": "t_{action}", "held_out": True}, columns), 0.0)
+    """Seven idle actions on a large cost. The logger's table sums to 1.001."""
+    log, rng = offers(seed, 4000, lambda log: 0.0)
+    log = log.assign(action=rng.choice(list("abcdefg"), len(log)), margin=log.margin + 300)
+    log = log.assign(**{f"p_{action}": 0.143 for action in "abcdefg"})
+    columns = {"propensity": 0.143, "logging_probs": "p_{action}"}
+    return Case(log, question({"always": "a"}, columns, {"goal": "min"}), 0.0)
 
 
 def misspelt_action(seed, folder):
@@ -108,7 +120,7 @@ WORLDS = {
     "trained_until_date_sound": partial(trained_until_date, effect=1.0),
     "rule_reads_outcome": rule_reads_outcome,
     "batch_policy": batch_policy,
-    "batch_policy_sound": partial(batch_policy, is_fixed=True),
+    "batch_policy_sound": fixed_cut,
     "rounded_table": rounded_table,
     "misspelt_action": misspelt_action,
     "broken_guardrail": broken_guardrail,

@@ -33,8 +33,10 @@ def test_each_trap_is_named_and_each_sound_log_launches(world, tmp_path):
     verdict, code, words = ("launch", "gain_shown", "") if case.should_launch else TRAPS[world]
     assert (policy.verdict, policy.reasons[0].code) == (verdict, code)
     assert words in policy.reasons[0].message
+    gain = policy.metrics["reward"].gain
+    if code == "jump":
+        assert (gain.low, gain.high) == (None, None)
     if verdict == "revise":
-        gain = policy.metrics["reward"].gain
         assert gain.estimate is None
         assert gain.low < case.improvement < gain.high
 

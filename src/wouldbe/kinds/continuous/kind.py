@@ -169,7 +169,10 @@ class ContinuousScorer(Scorer[Profiles]):
                     ", and the kernel blends the two sides. Log that very action, or set a "
                     "`bandwidth` that stops short of the jump."
                 )
-                assessment.policies[name].doubts.append(Reason(code="jump", message=message))
+                found, primary = assessment.policies[name], self.kind.config.primary
+                found.doubts.append(Reason(code="jump", message=message))
+                caveat = Caveat("No interval can hold: the reward jumps within the kernel.")
+                found.caveats |= dict.fromkeys(product(self.estimators, [primary]), caveat)
 
     def examine(self, sample: Chunk, scored: ScoredChunk) -> Assessment:
         config, inputs = self.kind.config, self.encoder(sample.features)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from worlds.one_step import repeated_users
 from worlds.traps.independence import WORLDS, fatigue
 
 import wouldbe
@@ -133,3 +134,38 @@ def test_the_sums_of_two_chunks_add_up():
     both = GroupSums.of(group[:2], terms[:2]) + GroupSums.of(group[2:], terms[2:])
     assert (both.groups.tolist(), both.totals.tolist()) == ([7, 9, 12], [4, -3, -1])
     assert both.squares.tolist() == [10, 5, 1]
+
+
+def test_a_column_that_marks_the_buyers_is_no_cluster():
+    log, config, *_ = world("12 undeclared shops")
+    rng = np.random.default_rng(0)
+    items = (rng.random(len(log)) < 0.05) * rng.integers(1, 30, len(log))
+    assert found(log.assign(filiale=items, reward=items**2), config) == (None, None, [])
+
+
+def test_repeated_users_are_found_under_a_logger_that_reads_their_features():
+    for seed in range(4):
+        assert found(*repeated_users(seed, declared=False)[:2])[:2] == ("user_id", 150)
+
+
+@pytest.mark.parametrize("kind", ["ratio", "slates", "episodes", "continuous", "trained"])
+def test_every_kind_of_gain_is_widened_by_its_days(kind):
+    case = world("day shocks", seed=1)
+    log, config = case.log.assign(unit=case.log.index, step=0, one=1), case.config
+    config["estimators"] = "all"
+    if kind == "ratio":
+        config["metrics"]["reward"]["per"] = "one"
+    elif kind == "trained":
+        config["policies"]["candidate"]["trained_until"] = "2026-05-06"
+    elif kind == "continuous":
+        dose = (log.action == "new") + np.random.default_rng(0).random(len(log))
+        log, config["policies"] = log.assign(action=dose), {"candidate": {"sql": "1.5"}}
+        config["columns"] = {"action": "action", "density": "p", "time": "at"}
+    else:
+        keys = ("slate", "position") if kind == "slates" else ("episode", "step")
+        config["columns"] |= dict(zip(keys, ("unit", "step"), strict=True))
+    case = case._replace(log=log)
+    by_day, by_row = (
+        judge(case, independent=each).metrics["reward"].gain for each in (False, True)
+    )
+    assert by_day.high - by_day.low > 1.3 * (by_row.high - by_row.low)

@@ -17,6 +17,7 @@ from wouldbe.kinds.base import PolicyAssessment
 from wouldbe.kinds.carry_over import unseen_shift
 from wouldbe.logs import Log
 from wouldbe.result import Reason, TableData
+from wouldbe.util.arrays import Bools
 from wouldbe.util.wording import count, number
 
 LEVEL = 0.001
@@ -102,7 +103,7 @@ class _Timeline:
         for length in reversed(lengths):
             is_late = day > day[-1] - length
             (late, late_se), (early, early_se) = self._over(is_late), self._over(~is_late)
-            noise = -ndtri(LEVEL / len(lengths)) * np.hypot(late_se, early_se)
+            noise = -ndtri(LEVEL / len(lengths)) * np.hypot(late_se, early_se) * self._jitter
             if side * (early - late) > noise and side * (late - bar) < self.z * late_se:
                 message = (
                     f"The gain in '{metric}' was {number(early, signed=True)}, and in the last "
@@ -122,7 +123,15 @@ class _Timeline:
             rows.append({"day": str(np.datetime64(start, "D")), "gain": gain, **ends})
         return TableData(rows, {"days": int(length)})
 
-    def _over(self, days: np.ndarray) -> tuple[float, float]:
+    @property
+    def _jitter(self) -> float:
+        """How many times its noise the gain moves from one day to the next; a trend adds little."""
+        gains, variances = self.days.totals / self.days.shares, self.variances / self.days.shares**2
+        return float(
+            np.sqrt(max(np.mean(np.diff(gains) ** 2 / (variances[1:] + variances[:-1])), 1))
+        )
+
+    def _over(self, days: Bools) -> tuple[float, float]:
         """The gain on these days, and its standard error."""
         share = self.days.shares[days].sum()
         gain = self.gain + self.days.totals[days].sum() / share

@@ -10,7 +10,7 @@ from wouldbe.logs import Log
 from wouldbe.logs.clusters import MIN_CLUSTERS, FoundCluster
 from wouldbe.logs.expressions import log_columns_read
 from wouldbe.logs.union import FRACTIONS
-from wouldbe.util.arrays import Ints
+from wouldbe.util.arrays import Bools, Ints
 from wouldbe.util.wording import listing
 from wouldbe.validation.independence.units import Grouping, Units
 from wouldbe.validation.suite import Finding
@@ -70,7 +70,9 @@ def _ties(log: Log) -> Iterator[Tie]:
         key = by_row[units.starts]
         if (np.repeat(key, np.diff(units.starts, append=len(by_row))) != by_row).any():
             continue  # it changes within an episode or slate
-        value, placeholders = _values(units, key)
+        if units.is_told_by(value := pd.factorize(key)[0]):
+            continue
+        value, placeholders = _without_placeholders(units, value, key == 0)
         grouping, column = Grouping(units, value), FoundCluster(name, placeholders)
         tie = _tie(grouping, column, LEVEL / len(names), shards)
         if tie and (tie.is_cluster or name not in read):
@@ -131,12 +133,13 @@ def _recurs(key: Ints) -> bool:
     return 1 < len(pd.unique(known)) < len(known)
 
 
-def _values(units: Units, key: Ints) -> tuple[Ints, tuple[int, ...]]:
-    """Numbers the values, giving one of its own to each unit with a gap or a placeholder.
+def _without_placeholders(
+    units: Units, value: Ints, is_alone: Bools
+) -> tuple[Ints, tuple[int, ...]]:
+    """Gives a value of its own to each unit with a gap or a placeholder.
 
     A placeholder is far commoner than the other ids, and its rows are fresh draws.
     """
-    value, is_alone = pd.factorize(key)[0], key == 0
     sizes, placeholders = np.bincount(value, ~is_alone), []
     if len(sizes) >= MIN_CLUSTERS:
         top = np.argsort(-sizes)[: MAX_PLACEHOLDERS + 1]
@@ -145,5 +148,7 @@ def _values(units: Units, key: Ints) -> tuple[Ints, tuple[int, ...]]:
             if np.ptp(units.action[held := value == each]):
                 is_alone |= held
                 placeholders.append(int(units.rows[units.starts[held.argmax()]]))
-    value = pd.factorize(np.where(is_alone, -1 - np.arange(len(key)), value))[0]
+    if is_alone.any():
+        is_held = np.bincount(value, ~is_alone) > 0
+        value = np.where(is_alone, is_held.sum() + is_alone.cumsum(), is_held.cumsum()[value]) - 1
     return value, tuple(placeholders)

@@ -15,6 +15,7 @@ from wouldbe.util.arrays import Floats, Ints
 from wouldbe.validation.propensities.repeats import MIN_PROPENSITY, scrambled
 
 ARMS = 4  # actions are pooled into at most so many
+MAX_SORTED = 200_000  # units, for the tests that pair or order them
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Units:
     action: Ints
     time: Ints | None
     residuals: list[Floats]  # of each deciding metric, from its arm's mean
-    draws: list[Floats]  # for each arm, whether it was drawn, less its share
+    draws: list[Floats]  # for each arm, whether it was drawn, less its share; reweighted
+    reward: Floats  # the primary metric
 
     @classmethod
     def of(cls, log: Log, shards: int) -> "Units":
@@ -43,14 +45,22 @@ class Units:
             kept = first["propensity"].to_numpy() if "propensity" in first else kept
         else:
             arm = (numbers > np.median(numbers)).astype(np.intp)
-        sizes, residuals = np.maximum(np.bincount(arm, weight), 1e-300), []
+        # Reweighted, each arm is as likely for one value as for another, whatever the logger knew.
+        weight = weight / np.maximum(kept, MIN_PROPENSITY) if len(log.actions) else weight
+        sizes, residuals, totals = np.maximum(np.bincount(arm, weight), 1e-300), [], []
         for index in range(len(config.deciding_metrics)):
-            total = np.add.reduceat(frame[f"outcome{index}"].to_numpy(), starts)
-            residuals.append(weight * (total - (np.bincount(arm, weight * total) / sizes)[arm]))
+            totals.append(total := np.add.reduceat(frame[f"outcome{index}"].to_numpy(), starts))
+            residuals.append(total - (np.bincount(arm, weight * total) / sizes)[arm])
         arms = range(1 if len(sizes) == 2 else len(sizes))  # the second of two mirrors the first
-        draws = [(arm == each) - sizes[each] / sizes.sum() for each in arms]
+        draws = [weight * ((arm == each) - sizes[each] / sizes.sum()) for each in arms]
         time = first["time"].to_numpy().astype(np.int64) if "time" in first else None
-        return cls(frame["row"].to_numpy(), starts, kept, action, time, residuals, draws)
+        return cls(frame["row"].to_numpy(), starts, kept, action, time, residuals, draws, totals[0])
+
+    def is_told_by(self, value: Ints) -> bool:
+        """Whether one value marks the units with the usual reward, as "no order" does."""
+        is_common = value == np.bincount(value).argmax()
+        is_usual = self.reward == self.reward[is_common.argmax()]
+        return bool(np.sum(is_common != is_usual) < 0.1 * min(is_usual.sum(), (~is_usual).sum()))
 
     @cached_property
     def shuffled(self) -> Ints:
@@ -95,8 +105,11 @@ class Grouping:
     @cached_property
     def stickiness(self) -> tuple[float, float]:
         """How far a value's units share an action, from 0 for fresh draws to 1, and a p-value."""
-        order, step = self._sorted(self.units.shuffled)
-        later, earlier = order[step > 0], order[np.flatnonzero(step > 0) - 1]
+        one_of = np.empty(len(self.sizes), np.intp)
+        one_of[self.value[self.units.shuffled]] = self.units.shuffled
+        later = self.units.shuffled[:MAX_SORTED]
+        later = later[one_of[self.value[later]] != later]
+        earlier = one_of[self.value[later]]
         action, chance = self.units.action, np.maximum(self.units.kept[later], MIN_PROPENSITY)
         is_kept = action[later] == action[earlier]
         gaps = is_kept / chance - 1  # their mean is at most 0 under fresh draws
@@ -106,7 +119,7 @@ class Grouping:
     @cached_property
     def levels(self) -> list[GroupSums]:
         """They show whether rewards differ by value."""
-        return [GroupSums.of(self.value, each) for each in self.units.residuals]
+        return [GroupSums.of(self.value, each - each.mean()) for each in self.units.residuals]
 
     @cached_property
     def effects(self) -> list[GroupSums]:
@@ -141,8 +154,12 @@ class Grouping:
         """The p-value of rewards moving with a value's earlier actions more than with its later."""
         if self.units.in_time is None:
             return 1.0
-        (order, step), z = self._sorted(self.units.in_time), 0.0
+        order, z = self.units.in_time, 0.0
+        is_taken = np.arange(len(self.sizes)) % (1 + len(order) // MAX_SORTED) == 0
+        order = order[is_taken[self.value[order]]]
+        order = order[np.argsort(self.value[order], kind="stable")]
         value = self.value[order]
+        step = np.arange(len(value)) - np.searchsorted(value, value)
         for draw in (each[order] for each in self.units.draws):
             through = running_sum(step, draw)
             lead = (through - draw) - (np.bincount(value, draw)[value] - through)
@@ -150,15 +167,6 @@ class Grouping:
                 sums = np.bincount(value, lead * residual[order])
                 z = max(z, abs(_ratio(sums.sum(), np.sqrt(sums @ sums))))
         return float(2 * ndtr(-z))
-
-    def _sorted(self, order: Ints) -> tuple[Ints, Ints]:
-        """The units by value and then in that order, and each one's place within its value."""
-        order = order[
-            np.argsort(self.value[order].astype(np.min_scalar_type(len(self.sizes))), kind="stable")
-        ]
-        return order, np.arange(len(order)) - np.repeat(
-            self.sizes.cumsum() - self.sizes, self.sizes
-        )
 
 
 def _ratio(top: float, bottom: float) -> float:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from worlds.one_step import repeated_users
-from worlds.traps.independence import WORLDS, fatigue
+from worlds.traps.independence import WORLDS, days, fatigue
 
 import wouldbe
 from wouldbe.config import load_config
@@ -150,7 +150,7 @@ def test_repeated_users_are_found_under_a_logger_that_reads_their_features():
 
 @pytest.mark.parametrize("kind", ["ratio", "slates", "episodes", "continuous", "trained"])
 def test_every_kind_of_gain_is_widened_by_its_days(kind):
-    case = world("day shocks", seed=1)
+    case = days(0, None, mean=0, spread=1)
     log, config = case.log.assign(unit=case.log.index, step=0, one=1), case.config
     config["estimators"] = "all"
     if kind == "ratio":

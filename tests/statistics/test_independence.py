@@ -1,5 +1,7 @@
 """Clusters found from the data, days as clusters, and carry-over."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ import wouldbe
 from wouldbe.config import load_config
 from wouldbe.inference.groups import GroupSums
 from wouldbe.logs import open_log
+from wouldbe.logs.store import ingest, open_snapshot
 from wouldbe.validation import validate
 from wouldbe.validation.independence import search
 
@@ -61,6 +64,17 @@ def test_only_the_users_are_clusters_and_each_guest_stands_alone():
     assert found(log, config) == ("user_id", log.user_id.nunique() - 1 + guests, [])
 
 
+def test_a_found_cluster_travels_with_a_pickled_log(tmp_path):
+    log, config, *_ = world("columns that are no clusters")
+    log.to_parquet(path := tmp_path / "log.parquet")
+    config, home = load_config(config | {"logs": str(path)}), tmp_path / "home"
+    with open_snapshot(config, home, ingest(config, home)) as opened:
+        tied = validate(opened).log
+        with pickle.loads(pickle.dumps(tied)) as copy:
+            assert copy.cluster == "user_id"
+            np.testing.assert_array_equal(next(copy.chunks()).cluster, next(tied.chunks()).cluster)
+
+
 def test_ids_with_gaps_are_found_in_a_thinned_log(monkeypatch):
     monkeypatch.setattr(search, "MAX_ROWS", 4000)
     log, config, *_ = world("200 undeclared shops")
@@ -94,6 +108,8 @@ def test_the_interval_takes_in_students_over_the_days():
     assert gain.se == by_row.se
     assert by_row.low > 0 > gain.low
     assert "few_clusters" in codes(policy)
+    assert policy.pilot_plan is None
+    assert "The gain over time" in wouldbe.evaluate(log, case.config).to_html()
     rows = policy.tables["gain_over_time"].rows
     assert [row["day"] for row in rows] == list(map(str, daily.index))
     assert [row["gain"] for row in rows] == pytest.approx(list(daily), abs=0.01)

@@ -127,9 +127,8 @@ class _Timeline:
     def _jitter(self) -> float:
         """How many times its noise the gain moves from one day to the next; a trend adds little."""
         gains, variances = self.days.totals / self.days.shares, self.variances / self.days.shares**2
-        return float(
-            np.sqrt(max(np.mean(np.diff(gains) ** 2 / (variances[1:] + variances[:-1])), 1))
-        )
+        moves = np.diff(gains) ** 2 / (variances[1:] + variances[:-1])
+        return float(np.sqrt(np.maximum(moves.mean(), 1)))
 
     def _over(self, days: Bools) -> tuple[float, float]:
         """The gain on these days, and its standard error."""

@@ -10,9 +10,14 @@ REMEDIES = {
     "baseline_unsupported": "Choose a baseline that the logs support, such as the logger.",
     "guardrail_broken": "Change it so that the guardrail holds, and evaluate it again.",
     "over_capacity": "Have it take that action less often, or raise the capacity.",
+    "carry_over": "Map the log as episodes, or run a trial that keeps each user on one policy.",
+    "gain_faded": "Evaluate it on recent days alone, with `window`.",
     "unknown_training": "Say where it came from, with `held_out: true` or `trained_until`, and "
     "evaluate again. If it learned from all these rows, judge it on later ones.",
 }
+MORE_GROUPS = (
+    "Gather more of the days or groups between which the gain differs, and evaluate again."
+)
 BY_VERDICT = {
     "launch": "Roll it out behind a hold-out, and keep logging propensities.",
     "pilot": "Give it a random share of traffic, log the propensities, and evaluate again.",

@@ -54,6 +54,8 @@ def _policy_result(
     blocking = {check.name for check in checks if check.blocks_launch}
     verdict, reasons = _verdict(config, policy, guardrails, bar, is_blocked=bool(blocking))
     step = next_steps.remedy(verdict, [reason.code for reason in reasons], blocking)
+    if verdict == "pilot" and any(note.code == "few_clusters" for note in policy.notes):
+        step = step or next_steps.MORE_GROUPS  # a trial sized in rows would not settle it
     plan = policy.trial.plan(config.decision) if verdict == "pilot" and not step else None
     if plan:
         step = next_steps.trial_step(plan, policy.trial.unit)

@@ -11,6 +11,7 @@ from wouldbe.util.merging import Mergeable
 EDGES = np.linspace(-3, 3, 61)  # of the bins, in reference bandwidths from the policy's action
 BINS, CENTRES = len(EDGES) - 1, (EDGES[1:] + EDGES[:-1]) / 2
 BEYOND_CHANCE = 3.7  # standard errors: about 1 in 1,000 for the best of the cuts within a kernel
+LEAD = 2  # standard errors by which a step must beat a quartic, as a steep bend can mimic one
 MIN_SIDE = 50  # rows on each side of a cut
 MIN_BIAS = 0.5  # standard errors of the kernel's estimate, for a jump to matter
 
@@ -38,7 +39,7 @@ def profile(offset: Floats, reward: Floats, cluster: Ints | None) -> Floats:
 def find_jump(sums: Floats, reference: float, bandwidth: float) -> Jump | None:
     """Adds a step to a parabola at each edge in turn, as in a regression discontinuity design.
 
-    The best step within the kernel counts if it fits better than a step elsewhere or a cubic term,
+    The best step within the kernel counts if it fits better than a step elsewhere or a quartic,
     and if smoothing over it would bias the estimate.
     """
     n, y, nn, ny, yy = sums
@@ -49,13 +50,16 @@ def find_jump(sums: Floats, reference: float, bandwidth: float) -> Jump | None:
         return None
     mean, parabola = y / np.maximum(n, 1), np.vander(CENTRES, 3)
     variance = np.maximum(yy - 2 * mean * ny + mean**2 * nn, 0)  # of each bin's total
-    terms = np.column_stack([CENTRES[:, None] > cuts, CENTRES**3])
+    terms = np.column_stack([CENTRES[:, None] > cuts, CENTRES**3, CENTRES**4])
     root = np.sqrt(n)[:, None]
     terms -= parabola @ np.linalg.lstsq(root * parabola, root * terms)[0]
+    third, fourth = terms[:, -2], terms[:, -1]
+    fourth -= third * (n @ (third * fourth)) / (n @ third**2)
     effect = y @ terms
-    *steps, cubic = np.abs(effect) / np.sqrt(np.maximum(variance @ terms**2, 1e-300))
+    *steps, cubic, quartic = np.abs(effect) / np.sqrt(np.maximum(variance @ terms**2, 1e-300))
     best = int(np.argmax(steps))
-    if not within[best] or steps[best] < max(BEYOND_CHANCE, cubic):
+    smooth = np.sqrt(cubic**2 + quartic**2 + LEAD**2)
+    if not within[best] or steps[best] < max(BEYOND_CHANCE, smooth):
         return None
     size, u = effect[best] / (n @ terms[:, best] ** 2), abs(cuts[best]) * reference / bandwidth
     beyond = (2 - 3 * u + u**3) / 4  # the kernel's mass on the far side of the cut

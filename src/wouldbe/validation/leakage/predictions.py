@@ -22,7 +22,7 @@ MAX_ACTIONS = 30  # the commonest are tested
 MIN_EXPLAINED = 0.05  # of what the rest leave of the reward: with less, a leak moves nothing
 MAX_SQUARE = 9  # of a standardised oddity, so that no few rows decide
 UNDERSTATED = 5  # standard errors by which the reward's slope on the prediction passes 1
-UNDERSTATED_ODDS = 20  # such a slope is usual in fitted predictions, and rare in honest ones
+UNDERSTATED_ODDS = 10  # such a slope is usual in fitted predictions, and rare in honest ones
 
 
 def prediction_findings(config: Config, sample: Chunk, support: Support) -> Iterator[Finding]:

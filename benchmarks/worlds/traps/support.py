@@ -95,11 +95,12 @@ def _with_events(folder: Path, events: pd.DataFrame, columns: Any, **settings: A
 
 
 def slow_rewards(seed: int, folder: Path, window: str | None = None, is_even: bool = False) -> Case:
-    """`a` converts 30% and `b` 27%, but sooner. In the sound twin `b` converts 45%, as slowly."""
+    """`a` converts 30% and `b` 29%, but sooner. In the sound twin `b` converts 45%, as slowly."""
     rng, rows = np.random.default_rng(seed), 6000
     action, logged = _drawn(rng, np.full((rows, 2), 0.5))
-    day, rate = rng.uniform(0, 20, rows), 0.45 if is_even else 0.27
-    paid = day + rng.exponential(np.where(action & (not is_even), 0.3, 5))
+    day, rate = rng.uniform(0, 20, rows), 0.45 if is_even else 0.29
+    is_slow = (rng.random(rows) < 0.4) & ((action == 0) | is_even)
+    paid = day + rng.exponential(np.where(is_slow, 9, 0.05))
     events = pd.DataFrame({"id": range(rows), "paid": _after(paid)})
     events = events[(rng.random(rows) < np.where(action, rate, 0.3)) & (paid < 20)]
     log = pd.DataFrame({"id": range(rows), "time": _after(day), **logged})

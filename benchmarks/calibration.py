@@ -1,8 +1,6 @@
-"""How often wouldbe is wrong, on worlds with known truth.
+"""How often wouldbe is wrong, and how often it can tell, on worlds with known truth.
 
-    uv run python benchmarks/calibration.py [--runs 1000] [--peers PYTHON] [SECTION ...]
-
-`--peers` names a Python with Open Bandit Pipeline and vw-estimators installed.
+uv run --with vw-estimators python benchmarks/calibration.py [SECTION ...]
 """
 
 import argparse
@@ -13,41 +11,83 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import coverage_tables
 import error_rates
 import numpy as np
 import pandas as pd
+import trials
 from tables import show
 from threadpoolctl import threadpool_limits
-from worlds import episodes, one_step, recommenders
+from worlds import episodes, one_step, recommenders, softmax, unseen
 
-SECTIONS = ("intervals", "kinds", "episodes", "launches", "pilots", "nights", "audit", "peers")
-PEER_WORLDS = (
-    *("accounts", "good overlap", "digits", "breast cancer", "repeated users, undeclared"),
-    *("weak overlap", "rare clicks", "heavy-tailed revenue", "Thompson sampling"),
-)
-
-
-def misses(low, high, truth):
-    """Among the intervals that were given."""
-    return ((low > truth) | (high < truth))[low.notna()].mean()
+WORLDS = {
+    "unseen": unseen.WORLDS,
+    "one-step": one_step.WORLDS | softmax.WORLDS,
+    "kinds": recommenders.WORLDS,
+    "episodes": episodes.WORLDS,
+}
+SECTIONS = (*WORLDS, "launches", "guardrails", "pilots", "nights", "audit")
+RELEASE_RUNS = 20
 
 
-def intervals(each, worlds):
-    for name, world in worlds.items():
-        runs = pd.DataFrame(each(partial(error_rates.one_run, world)))
-        reach = 1.96 * runs.gain_se
-        normal = runs.gain_estimate - reach, runs.gain_estimate + reach
-        given = runs[runs.gain_low.notna() & runs.gain_se.notna()]
-        row = {
-            "Gain missed": misses(runs.gain_low, runs.gain_high, runs.true_gain),
-            "Normal interval missed": misses(*normal, runs.true_gain),
-            "Withheld": (runs.gain_low.isna() & (runs.verdict != "refused")).mean(),
-            "Refused": (runs.verdict == "refused").mean(),
+def trials_of(each, name, world, asked):
+    """Runs a world's trials, or reads them if they were kept."""
+    kept = asked.keep and asked.keep / f"{name}.pickle"
+    if kept and kept.exists():
+        runs = pd.read_pickle(kept)
+    else:
+        runs = pd.DataFrame(each(partial(trials.trial, world, with_peers=True)))
+    if asked.release and "release_low" not in runs:
+        runs = runs.join(by_release(asked.release, world))
+    if kept:
+        runs.to_pickle(kept)
+    return runs
+
+
+def by_release(python, world):
+    with TemporaryDirectory() as folder:
+        paths = [Path(folder) / str(seed) for seed in range(RELEASE_RUNS)]
+        for seed, path in enumerate(paths):
+            log, config, *_ = world(seed)
+            pd.to_pickle((log, trials.quick(config)), path)
+        script = Path(__file__).parent / "peers" / "release.py"
+        found = json.loads(subprocess.check_output([python, script, *paths]))
+    return pd.DataFrame(found, columns=["release_low", "release_verdict"])
+
+
+def show_worlds(title, worlds):
+    def rows(*parts):
+        for name, runs in worlds.items():
+            yield {"World": name} | {k: v for part in parts for k, v in part(runs).items()}
+
+    show(f"{title}: misses", rows(coverage_tables.errors, coverage_tables.accuracy))
+    show(f"{title}: rows to launch", rows(coverage_tables.power))
+
+
+def ablation(worlds):
+    for term, zeroed in coverage_tables.WITHOUT.items():
+        misses = pd.Series(
+            {n: coverage_tables.misses_without(r, zeroed) for n, r in worlds.items()}
+        )
+        yield {
+            "Taken out": term,
+            "Worlds over 4%": int((misses > coverage_tables.MOST_MISSED).sum()),
+            "Worst end": f"{misses.max():.1%}",
+            "In": misses.idxmax(),
         }
-        if runs.true_value.notna().any():
-            row["Value missed"] = misses(runs.value_low, runs.value_high, runs.true_value)
-        width = (given.gain_high - given.gain_low).mean() / (3.92 * given.gain_se).mean()
-        yield {"World": name} | {k: f"{v:.1%}" for k, v in row.items()} | {"Width": f"{width:.2f}"}
+
+
+def guardrails(each):
+    for name, settings in error_rates.GUARDRAILS.items():
+        wrong, right = (
+            each(partial(error_rates.guardrail_state, **settings, margin=margin), share)
+            for margin, share in ((0.999, 1.0), (4, 0.25))
+        )
+        yield {
+            "World": name,
+            "Held, with the harm just over the margin": f"{wrong.count('held') / len(wrong):.1%}",
+            "Held, with a quarter of it": f"{right.count('held') / len(right):.0%}",
+        }
 
 
 def launches(each):
@@ -89,55 +129,35 @@ def nights(each):
         yield {"History with no true gain": name, "Any launch": f"{np.mean(launched):.1%}"}
 
 
-def peers(each, python):
-    for name in PEER_WORLDS:
-        world = one_step.WORLDS[name]
-        ours = pd.DataFrame(each(partial(error_rates.one_run, world)))
-        with TemporaryDirectory() as folder:
-            for seed in ours.seed:
-                world(seed)[0].to_parquet(Path(folder) / f"{seed:06}.parquet")
-            script = Path(__file__).parent / "peers" / "intervals.py"
-            found = json.loads(subprocess.check_output([python, script, folder]))
-        found["wouldbe"] = ours[["value_estimate", "value_low", "value_high"]].to_numpy()
-        row = {"World": name}
-        for tool in ("wouldbe", "Open Bandit Pipeline", "Cressie-Read"):
-            point, low, high = (pd.Series(column) for column in np.array(found[tool], float).T)
-            rmse = np.sqrt(((point - ours.true_value) ** 2).mean())
-            covered = 1 - misses(low, high, ours.true_value)
-            row[tool] = f"{covered:.0%} / {(high - low).mean():.3g} / {rmse:.3g}"
-        yield row
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=SECTIONS, help=", ".join(SECTIONS))
-    parser.add_argument("--runs", type=int, default=1_000)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--only", default="", help="worlds whose name holds this")
-    parser.add_argument("--peers", metavar="PYTHON")
-    asked = parser.parse_args()
+    parser.add_argument("--release", metavar="PYTHON", help="one with release 0.1.0 installed")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for trials, to resume from")
+    asked, everything = parser.parse_args(), {}
     with ProcessPoolExecutor(asked.processes, initializer=threadpool_limits, initargs=(1,)) as pool:
 
         def each(run, share=1.0):
             return list(pool.map(run, range(round(asked.runs * share)), chunksize=10))
 
-        def only(worlds):
-            return {name: world for name, world in worlds.items() if asked.only in name}
-
-        if "intervals" in asked.sections:
-            show("Intervals", intervals(each, only(one_step.WORLDS)))
-        if "kinds" in asked.sections:
-            show("Catalogues, slates and prices", intervals(each, only(recommenders.WORLDS)))
-        if "episodes" in asked.sections:
-            show("Episodes", intervals(each, only(episodes.WORLDS)))
+        for section in (name for name in asked.sections if name in WORLDS):
+            chosen = {name: world for name, world in WORLDS[section].items() if asked.only in name}
+            found = {name: trials_of(each, name, world, asked) for name, world in chosen.items()}
+            show_worlds(section, found)
+            everything |= found
+        if everything:
+            show("Ablation", ablation(everything))
         if "launches" in asked.sections:
             show("Launches (bias in standard errors)", launches(each))
+        if "guardrails" in asked.sections:
+            show("Guardrails", guardrails(each))
         if "pilots" in asked.sections:
             show("Pilot plans", pilots(partial(each, share=0.4)))
         if "nights" in asked.sections:
             show("Nightly looks", nights(each))
-        if "peers" in asked.sections and asked.peers:
-            show("The value: coverage / width / RMSE", peers(partial(each, share=0.1), asked.peers))
     if "audit" in asked.sections:
         import audit
 

@@ -1,40 +1,46 @@
-"""Simulations of how often intervals miss and verdicts err. `calibration.py` runs them."""
+"""Simulations of how often verdicts err. `calibration.py` runs them."""
 
 import numpy as np
+from trials import unchecked
 from worlds.one_step import Synthetic, as_log, draw_actions, truth_in
 
-import wouldbe
-from wouldbe import DataError
-from wouldbe.config import load_config
 from wouldbe.estimators.bandit import dr
 from wouldbe.estimators.scores import Scores
-from wouldbe.inference.intervals import interval, verdict_tail
+from wouldbe.inference.intervals import interval
+from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.reducer import measure
 from wouldbe.kinds.scored import ScoredChunk, Series
 
 CANDIDATES = 20
 
 
-def evaluate(log, config):
-    """`wouldbe.evaluate`, less the side estimators of one-step logs. None if the log is refused."""
-    is_plain = load_config(config).shape.is_one_choice
-    try:
-        return wouldbe.evaluate(log, config | ({"estimators": ["dr"]} if is_plain else {}))
-    except DataError:
-        return None
+def guardrail_state(seed, rate, corner, margin, rows=10_000):
+    """Incidents occur at `rate`, and 30% of the time if the candidate's action meets the corner.
+
+    The logger takes that action there with chance 0.004. `margin` is in units of the true harm.
+    """
+    rng = np.random.default_rng(seed)
+    is_corner = rng.random(rows) < corner
+    logging = np.where(is_corner[:, None], [0.996, 0.004], [0.7, 0.3])
+    action = draw_actions(rng, logging)
+    chance = np.where(is_corner & (action == 1), 0.3, rate * (1 + 0.5 * action))
+    harm = corner * 0.996 * (0.3 - rate) + (1 - corner) * 0.7 * 0.5 * rate
+    incident, target = 1 * (rng.random(rows) < chance), np.eye(2)[np.ones(rows, int)]
+    x = 1.0 * is_corner[:, None]
+    log, config = as_log(x, action, rng.normal(action), logging, target, incident=incident)
+    config["metrics"]["incident"] = {
+        "column": "incident",
+        "goal": "min",
+        "guardrail": margin * harm,
+    }
+    return unchecked(log, config).policies["candidate"].metrics["incident"].guardrail
 
 
-def one_run(world, seed):
-    log, config, gain, *value = world(seed)
-    row = {"seed": seed, "true_gain": gain, "true_value": value[0] if value else np.nan}
-    if (result := evaluate(log, config)) is None:
-        return row | {"verdict": "refused"}
-    policy = result.policies["candidate"]
-    metric = next(iter(policy.metrics.values()))
-    for name, stated in (("gain", metric.gain), ("value", metric.value)):
-        fields = stated.model_dump(exclude={"reason"})
-        row |= {f"{name}_{key}": np.nan if v is None else v for key, v in fields.items()}
-    return row | {"verdict": policy.verdict}
+GUARDRAILS = {
+    "Common incidents": {"rate": 0.05, "corner": 0},
+    "Rare incidents": {"rate": 0.0005, "corner": 0},
+    "Harm in a corner that is seldom drawn": {"rate": 0.002, "corner": 0.03},
+}
 
 
 def twenty_candidates(seed, skewed=False, lead=0.0):
@@ -52,11 +58,8 @@ def twenty_candidates(seed, skewed=False, lead=0.0):
     reward = x[:, 0] + noise + (action == 3) * lead * np.sqrt(3 / rows) * 4 / 3
     columns = {f"pick_{k}": pick for k, pick in enumerate(picks)}
     log, config = as_log(x, action, reward, logging, logging, **columns)
-    result = evaluate(
-        log, config | {"policies": {name: {"column": name, "held_out": True} for name in columns}}
-    )
-    if result is None:
-        return ["refused"], np.nan, np.nan
+    policies = {name: {"column": name, "held_out": True} for name in columns}
+    result = unchecked(log, config | {"policies": policies})
     chosen, verdicts = result.recommendation, [p.verdict for p in result.policies.values()]
     if chosen.policy is None:
         return verdicts, np.nan, np.nan
@@ -67,8 +70,8 @@ def twenty_candidates(seed, skewed=False, lead=0.0):
 def follow_the_plan(world, seed):
     """Whether the planned trial launches a candidate that beats the bar by the plan's margin."""
     log, config, *_ = world(seed)
-    result = evaluate(log, config)
-    if result is None or (plan := result.policies["candidate"].pilot_plan) is None:
+    result = unchecked(log, config)
+    if (plan := result.policies["candidate"].pilot_plan) is None:
         return None
     rng = np.random.default_rng([seed, 1])
     x = rng.normal(size=(plan.decisions, 4))
@@ -77,8 +80,8 @@ def follow_the_plan(world, seed):
     log = log.assign(**{f"old_{k}": column for k, column in enumerate(old.T)})
     config["policies"]["old"] = {"probs": "old_{action}", "held_out": True}
     bar = {"min_gain": truth_in(world)[0] - plan.detectable_gain}
-    result = evaluate(log, config | {"baseline": "old", "decision": bar})
-    return result is not None and result.policies["candidate"].verdict == "launch", plan.power
+    result = unchecked(log, config | {"baseline": "old", "decision": bar})
+    return result.policies["candidate"].verdict == "launch", plan.power
 
 
 PILOT_WORLDS = {

@@ -44,7 +44,7 @@ def evaluate(
 def estimate(validation: Validation, fitted: Fitted, shards: list[Scored]) -> Evidence:
     log, scored = validation.log, sum(shards, Scored())
     assessment = assess(log, fitted, scored)
-    estimands = Estimands(log.config, fitted, scored, validation.ranges)
+    estimands = Estimands(log.config, fitted, scored)
     return gather(log, validation.checks, assessment, Estimates(estimands, assessment, log))
 
 

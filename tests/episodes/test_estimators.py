@@ -72,7 +72,8 @@ def test_the_standard_error_matches_a_jackknife_of_episodes():
     log = coin_steps(LENGTHS[:80], target=0.6)
     left_out = [by_padding(log[log.episode != each], 1)["wdr"] for each in range(80)]
     jackknife = np.sqrt(79 * np.var(left_out))
-    assert judge(log, GIVEN_Q).metrics["reward"].value.se == pytest.approx(jackknife, rel=0.05)
+    found = judge(log, GIVEN_Q).metrics["reward"].estimates["wdr"]
+    assert found.se == pytest.approx(jackknife, rel=0.05)
 
 
 def test_chunks_change_nothing(monkeypatch):

@@ -71,7 +71,7 @@ def test_with_more_episodes_dm_finds_the_truth_and_the_hand_method_does_not():
     assert hand.estimate == pytest.approx(6.5, abs=0.1)
     assert hand.low is None
     assert "inconsistent" in hand.reason
-    assert (policy.verdict, policy.metrics["reward"].estimator) == ("launch", "wdr")
+    assert (policy.verdict, policy.metrics["reward"].estimator) == ("launch", "calibrated_dr")
 
 
 @needs_shared

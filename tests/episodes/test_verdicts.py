@@ -53,9 +53,9 @@ def test_a_long_horizon_needs_a_markov_state():
     log, truth = coin_steps([50] * 400, target=0.8), coin_value(50, 0.8)
     by_path, by_state = judge(log), judge(log, markov=True)
     assert by_path.verdict == "pilot"
-    assert by_path.metrics["reward"].value.low is None
+    assert holds(by_path.metrics["reward"].value, truth)
     metric = by_state.metrics["reward"]
-    assert (by_state.verdict, metric.estimator) == ("launch", "drl")
+    assert (by_state.verdict, metric.estimator) == ("launch", "calibrated_dr")
     assert holds(metric.value, truth)
     assert holds(metric.gain, truth - coin_value(50, 0.5))
     assert metric.value.high - metric.value.low < 0.03 * truth

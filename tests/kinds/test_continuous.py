@@ -74,7 +74,10 @@ def test_a_price_that_the_logger_could_not_reach(policy, where):
 
 def test_a_policy_given_by_its_density_needs_no_kernel():
     found = judge(prices(), {"prob": "if(action > 0, 0.5, 0)"})
-    assert (found.metrics["reward"].estimator, found.diagnostics.bandwidth) == ("snips", None)
+    assert (found.metrics["reward"].estimator, found.diagnostics.bandwidth) == (
+        "calibrated_dr",
+        None,
+    )
     assert holds(found.metrics["reward"].gain, 2)
 
 

@@ -3,6 +3,7 @@
 import error_rates
 import pandas as pd
 import pytest
+from trials import trial
 from worlds.one_step import WORLDS
 
 
@@ -13,20 +14,20 @@ def hard_runs():
         "rare clicks, weak overlap",
         "weak overlap, chosen probability only",
     )
-    return pd.DataFrame(error_rates.one_run(WORLDS[n], seed) for n in names for seed in range(20))
+    return pd.DataFrame(trial(WORLDS[n], seed) for n in names for seed in range(20))
 
 
 def test_intervals_hold_where_the_normal_one_does_not(hard_runs):
     runs = hard_runs
     missed = (runs.gain_low > runs.true_gain) | (runs.gain_high < runs.true_gain)
-    normal_missed = (runs.gain_estimate - runs.true_gain).abs() > 1.96 * runs.gain_se
+    normal_missed = (runs.normal_low > runs.true_gain) | (runs.normal_high < runs.true_gain)
     assert runs.gain_low.notna().mean() > 0.9
     assert missed.sum() <= 4 < normal_missed.sum()
 
 
 def test_good_overlap_costs_little_width():
-    runs = pd.DataFrame(error_rates.one_run(WORLDS["good overlap"], seed) for seed in range(10))
-    assert ((runs.gain_high - runs.gain_low) / (3.92 * runs.gain_se)).mean() < 1.1
+    runs = pd.DataFrame(trial(WORLDS["good overlap"], seed) for seed in range(10))
+    assert ((runs.gain_high - runs.gain_low) / (runs.normal_high - runs.normal_low)).mean() < 1.05
 
 
 def test_twenty_idle_candidates_seldom_launch_and_a_real_lead_does():

@@ -61,7 +61,8 @@ def test_every_form_of_one_policy_gives_the_same_estimates(code):
     assert reference["ips"].estimate == pytest.approx(
         ((log.choice == log.action) / log.p * log.reward).mean()
     )
-    assert (sparse.estimator, sparse.value.estimate) == ("snips", reference["snips"].estimate)
+    assert sparse.estimates["snips"].estimate == pytest.approx(reference["snips"].estimate)
+    assert sparse.value.se < sparse.estimates["snips"].se
     assert sparse.estimates["dr"].estimate is None
 
 

@@ -114,6 +114,7 @@ def test_thompson_sampling_logs_cannot_tell(columns):
     assert not [check for check in result.checks if check.status == "fail"]
     assert (policy.verdict, round(policy.diagnostics.effective_events)) == ("pilot", 7)
     assert "few_events" in codes(policy)
+    assert 0 < policy.metrics["click"].value.low < 0.0038 < policy.metrics["click"].value.high
     for estimator in ("ips", "snips", "dr", "sndr"):
         assert holds(policy.metrics["click"].estimates[estimator], 0.0038)
 
@@ -121,5 +122,6 @@ def test_thompson_sampling_logs_cannot_tell(columns):
 def test_the_row_that_holds_the_weight_is_named():
     policy = open_bandit("bts_women", time="timestamp").policies["uniform"]
     row = np.argmin(pd.read_csv(SHARED / "open_bandit" / "bts_women.csv.gz").propensity_score) + 1
-    assert (policy.verdict, codes(policy)[0]) == ("pilot", "dominant_weight")
-    assert str(row) in policy.reasons[0].message.replace(",", "")
+    (reason,) = (each for each in policy.reasons if each.code == "dominant_weight")
+    assert policy.verdict == "pilot"
+    assert str(row) in reason.message.replace(",", "")

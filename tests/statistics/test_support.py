@@ -56,7 +56,7 @@ def test_a_hole_that_only_the_weights_show_blocks_launch_and_is_allowed_for():
     log = three_actions(6000, logger=never_b_above(0.5))
     policy = judge_one(log, {"always": "b"}, CHOSEN_ONLY | {"features": []})
     share = (log.x > 0.5).mean()
-    assert (policy.verdict, codes(policy)[0]) == ("pilot", "thin_support")
+    assert (policy.verdict, codes(policy)) == ("pilot", ["inconclusive", "thin_support"])
     assert holds(policy.metrics["reward"].gain, 1.1 - 5 * share)  # had b cost 5 in the hole
 
 

@@ -6,7 +6,7 @@ import pytest
 from kit import codes, config_for, holds, judge_one, three_actions
 
 import wouldbe
-from wouldbe.inference.intervals import verdict_tail
+from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.selection import optimism
 
 B = {"always": "b"}  # its true gain over the default logger is 0.9
@@ -57,18 +57,18 @@ def test_a_small_ess_fraction_of_a_large_log_still_answers():
     assert (policy.verdict, policy.diagnostics.risk) == ("launch", "high")
 
 
-def test_a_gain_that_rests_on_the_tail_of_the_weights_is_a_pilot():
+def test_a_gain_that_rests_on_heavy_rows_launches_once_enough_are_drawn():
     log = three_actions(20_000, logger=lambda x: np.where(x[:, None] > 1, [0.5, 0.02, 0.48], 1 / 3))
     log["reward"] += 8 * ((log.x > 1) & (log.action == "b"))
     policy = judge_one(log, B, {"predictions": "q_{action}"})
-    assert (policy.verdict, codes(policy)) == ("pilot", ["clipping_shift"])
+    assert (policy.verdict, codes(policy)) == ("launch", ["gain_shown"])
 
 
 def test_predictions_that_saw_the_reward_make_the_estimators_disagree():
     log = three_actions(4000, noise=0.3).assign(reward=lambda d: d.reward - 2 * d.x)
     log["q_b"] = np.where(log.action == "b", log.reward, 3)
     policy = judge_one(log, B, {"predictions": "q_{action}"})
-    assert (policy.verdict, codes(policy)) == ("pilot", ["estimators_disagree"])
+    assert (policy.verdict, codes(policy)) == ("pilot", ["estimators_disagree", "leak_predictions"])
 
 
 def test_estimated_propensities_cap_the_verdict_and_price_confounding():

@@ -10,9 +10,9 @@ from wouldbe.config import Config
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.estimation.groups import DAYS
 from wouldbe.inference.groups import GroupSums
-from wouldbe.inference.intervals import verdict_tail
+from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.quantities import Quantity
-from wouldbe.inference.weights import MIN_CLUSTERS
+from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
 from wouldbe.kinds.carry_over import unseen_shift
 from wouldbe.logs import Log
@@ -66,7 +66,7 @@ def _few_groups(estimates: Estimates, policy: str, metric: str, gain: Quantity) 
     if not low <= (bar := _bar(config, metric)) <= high or by_row.low <= bar <= by_row.high:
         return
     for name, sums in estimates.groups.differing(gain).items():
-        if sums.effective_groups < MIN_CLUSTERS:
+        if sums.effective_groups < MIN_ESS:
             groups, remedy = count(len(sums.groups), "day"), "More days would settle it."
             if name is not DAYS:
                 groups = f"{count(len(sums.groups), 'value')} of '{name}'"

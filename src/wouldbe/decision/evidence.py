@@ -9,7 +9,7 @@ from wouldbe.decision import gates
 from wouldbe.decision.dependence import assess_dependence
 from wouldbe.decision.pilot import Trial, trial_of
 from wouldbe.decision.provenance import undeclared_source
-from wouldbe.diagnostics.assumptions import assumptions
+from wouldbe.diagnostics.assumptions import assumptions, inferred_limits
 from wouldbe.diagnostics.confounding import hidden_confounding
 from wouldbe.diagnostics.weights import (
     disagreement,
@@ -19,7 +19,7 @@ from wouldbe.diagnostics.weights import (
 )
 from wouldbe.estimation import summaries
 from wouldbe.estimation.estimates import Estimates
-from wouldbe.inference.allowances import Uncertain
+from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.base import Assessment
 from wouldbe.logs import Log
 from wouldbe.policies.forms import describe
@@ -33,6 +33,7 @@ from wouldbe.result import (
     SegmentResult,
     TableData,
 )
+from wouldbe.util.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,28 @@ class Evidence:
     tables: dict[str, TableData]
     result: Result  # all but the policies, the tables and the recommendation
 
+    def covariance(self, names: list[str]) -> Floats:
+        """Of these policies' gains, from the errors of their differences; 0 where none is known."""
+        variances = np.array(
+            [self.policies[n].gains[self.config.primary].point.se ** 2 for n in names]
+        )
+        matrix, index = np.diag(variances), {name: k for k, name in enumerate(names)}
+        for pair in self.result.comparisons:
+            if pair.policy in index and pair.against in index and pair.difference.se is not None:
+                i, j = index[pair.policy], index[pair.against]
+                matrix[i, j] = matrix[j, i] = (
+                    variances[i] + variances[j] - pair.difference.se**2
+                ) / 2
+        return matrix
+
 
 def gather(log: Log, checks: list[Check], assessment: Assessment, estimates: Estimates) -> Evidence:
     config, estimators = log.config, estimates.estimands.fitted.scorer.estimators
     policies = {name: _policy(log, checks, assessment, estimates, name) for name in config.policies}
     unsupported = {name: estimates.unsupported(name) for name in config.policies}
+    limits = {
+        name: estimates.estimands.limits(name) for name, m in config.metrics.items() if not m.bounds
+    }
     result = Result(
         name=config.name,
         rows=log.rows,
@@ -76,7 +94,11 @@ def gather(log: Log, checks: list[Check], assessment: Assessment, estimates: Est
         data=_data(log, estimates),
         metrics={name: summaries.metric_summary(estimates, name) for name in config.metrics},
         comparisons=summaries.comparisons(estimates),
-        assumptions=assumptions(config, checks, unsupported, log.cluster) + assessment.assumptions,
+        assumptions=[
+            *assumptions(config, checks, unsupported, log.cluster),
+            *inferred_limits(limits),
+            *assessment.assumptions,
+        ],
         estimator_notes={name: each.note for name, each in estimators.items()},
     )
     return Evidence(config, policies, assessment.tables, result)
@@ -91,7 +113,7 @@ def _policy(
     gain, aggregates = gains[config.primary], estimates.aggregates(name)
     tables, notes, odds = (
         weight_tables(estimates, log, name) | found.tables,
-        list(found.notes),
+        [*gates.weight_notes(estimates, log, name), *found.notes],
         None,
     )
     if found.compares_estimators:
@@ -136,6 +158,6 @@ def _data(log: Log, estimates: Estimates) -> DataSummary:
         features=config.columns.features,
         action_counts=log.action_counts,
         propensities=config.propensities,
-        whole_distribution=estimates.knows_logging_table(LOGGER)
+        whole_distribution=estimates.estimands.knows_tables(LOGGER)
         and config.propensities == "logged",
     )

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from wouldbe.estimation.estimates import Estimates
-from wouldbe.inference.allowances import BEYOND_NOISE
-from wouldbe.inference.weights import MIN_CLUSTERS, MIN_ESS
+from wouldbe.inference.reducer import Measurement
+from wouldbe.inference.uncertain import BEYOND_NOISE
+from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import Assessment
 from wouldbe.logs import Log
 from wouldbe.policies.support import MAX_UNSUPPORTED
@@ -34,21 +35,21 @@ def missing_support(estimates: Estimates, log: Log, policy: str) -> Iterator[Rea
                 f"{percent(mass)} of {whose} {config.shape.unit}s go where the logger never did"
             )
             yield Reason(code=code, message=f"{message}{where}.")
-        elif estimates.possibly_unsupported(name) > MAX_UNSUPPORTED:
-            shortfall = estimates.shortfall(name)
-            if shortfall.value > max(BEYOND_NOISE * shortfall.se, MAX_UNSUPPORTED):
-                message = (
-                    f"About {percent(shortfall.value)} of {whose} probability is on no logged "
-                    "action, and there are actions that the logger could not take."
-                )
-                yield Reason(code=code, message=message)
+        elif estimates.possibly_unsupported(name) > MAX_UNSUPPORTED and _is_shown(
+            shortfall := estimates.shortfall(name), shortfall.value
+        ):
+            message = (
+                f"About {percent(shortfall.value)} of {whose} probability is on no logged "
+                "action, and there are actions that the logger could not take."
+            )
+            yield Reason(code=code, message=message)
 
 
 def doubts(
     estimates: Estimates, log: Log, checks: list[Check], assessment: Assessment, policy: str
 ) -> list[Reason]:
     def weaknesses(name: str) -> list[Reason]:
-        shared = [*_too_little(estimates, log, name), *_unstable(estimates, name)]
+        shared = [*_too_little(estimates, name), *_unstable(estimates, name)]
         codes = {reason.code for reason in shared}
         return shared + [
             each for each in assessment.policies[name].doubts if each.code not in codes
@@ -69,32 +70,64 @@ def doubts(
     return found + [Reason(code=check.name, message=check.message) for check in blocking]
 
 
-def _too_little(estimates: Estimates, log: Log, policy: str) -> Iterator[Reason]:
-    aggregates, unit = estimates.aggregates(policy), estimates.config.shape.unit
-    weights, usual = aggregates.weights, estimates.estimands.fitted.usual_value
-    if weights.top_share > MAX_TOP_SHARE:
+def weight_notes(estimates: Estimates, log: Log, policy: str) -> Iterator[Reason]:
+    """What the interval already allows for, and a reader should still know."""
+    weights, unit = estimates.aggregates(policy).weights, estimates.config.shape.unit
+    if weights.top_share > MAX_TOP_SHARE and not estimates.is_baseline(policy):
         where = log.locate_unit(weights.heaviest[0][1])
         message = f"One {unit} holds {percent(weights.top_share)} of the weight: {where}."
         yield Reason(code="dominant_weight", message=message)
-    if (ess := aggregates.expected_ess) < MIN_ESS:
+    if _counts_events(estimates) and not estimates.is_baseline(policy):
+        yield from _few_events(estimates, policy)
+    if _is_shown(shortfall := estimates.shortfall(policy), shortfall.value):
+        mass = percent(shortfall.value)
+        message = f"{mass} of its mass lies on actions that were not drawn there."
+        yield Reason(code="thin_support", message=message)
+
+
+def _is_shown(measured: Measurement, mass: float) -> bool:
+    return bool(mass > np.maximum(BEYOND_NOISE * measured.se, MAX_UNSUPPORTED))
+
+
+def _too_little(estimates: Estimates, policy: str) -> Iterator[Reason]:
+    aggregates, unit = estimates.aggregates(policy), estimates.config.shape.unit
+    weights = aggregates.capped_weights
+    if (ess := weights.ess) < MIN_ESS:
         message = (
             f"The {count(weights.units, unit)} count for as much as {number(ess)} of its own "
             f"would, once reweighted; a verdict needs {MIN_ESS}."
         )
         yield Reason(code="low_ess", message=message)
-    elif (clusters := aggregates.clusters).ess < MIN_CLUSTERS:
+    elif (clusters := aggregates.clusters).ess < MIN_ESS:
         message = (
             f"Its weight lies in {count(clusters.units, 'cluster')}, which count for as much as "
-            f"{number(clusters.ess)} equal ones; a verdict needs {MIN_CLUSTERS}."
+            f"{number(clusters.ess)} equal ones; a verdict needs {MIN_ESS}."
         )
         yield Reason(code="few_clusters", message=message)
+    if not _counts_events(estimates):  # a handful shows too little of how large one can be
+        yield from _few_events(estimates, policy)
+
+
+def _counts_events(estimates: Estimates) -> bool:
+    config = estimates.config
+    return (
+        estimates.estimands.limits(config.primary).is_binary
+        and not config.metrics[config.primary].per
+    )
+
+
+def _few_events(estimates: Estimates, policy: str) -> Iterator[Reason]:
+    aggregates, usual = estimates.aggregates(policy), estimates.estimands.fitted.usual_value
+    rows = estimates.scored.observed[estimates.config.primary].rows
+    if rows.low == rows.high and not estimates.gain(policy, estimates.config.primary).no_interval:
+        return  # the metric varies with the length of an episode, or with its denominator
     # Few events are evidence too, where the logger's rate would have given many.
     events = max(aggregates.effective_events, aggregates.expected_events)
     if usual is not None and events < MIN_EVENTS:
         message = (
             f"'{estimates.config.primary}' is mostly {number(usual)}, and the estimate rests on "
-            f"about {number(aggregates.effective_events, digits=1)} effective events; a verdict "
-            f"needs {MIN_EVENTS}."
+            f"about {number(aggregates.effective_events, digits=1)} effective events, where "
+            f"{MIN_EVENTS} make a steady one."
         )
         yield Reason(code="few_events", message=message)
 
@@ -106,38 +139,30 @@ def _unstable(estimates: Estimates, policy: str) -> Iterator[Reason]:
             "not take. Give its probability of every action, with `probs`."
         )
         yield Reason(code="unknown_support", message=message)
-    shortfall = estimates.shortfall(policy)
-    if abs(shortfall.value) > np.maximum(BEYOND_NOISE * shortfall.se, MAX_UNSUPPORTED):
-        if shortfall.value > 0:
-            mass = percent(shortfall.value)
-            message = f"{mass} of its mass lies on actions that were not drawn there."
-            yield Reason(code="thin_support", message=message)
-        else:
-            message = (
-                f"Its weights average {number(1 - shortfall.value)}, where right propensities and "
-                "probabilities give 1."
-            )
-            yield Reason(code="excess_weight", message=message)
-    estimands, noise = (
-        estimates.estimands,
-        estimates.value(policy, estimates.config.primary).point.se,
-    )
-
-    def is_real(shift: float, se: float) -> bool:
-        return bool(abs(shift) > np.maximum(BEYOND_NOISE * se, noise) + 1e-12)
-
-    if (gap := estimands.disagreement(policy)) and is_real(estimates[gap].value, estimates[gap].se):
-        method = estimands.method(policy)
+    if _is_shown(shortfall := estimates.shortfall(policy), -shortfall.value):
         message = (
-            f"{method.cross_check} and {method.headline} differ by "
-            f"{number(abs(estimates[gap].value))}, which sampling noise does not explain."
+            f"Its weights average {number(1 - shortfall.value)}, where right propensities and "
+            "probabilities give 1."
         )
-        yield Reason(code="estimators_disagree", message=message)
-    if clipping := estimands.clipping_shift(policy):
-        cap, shift = clipping[0], estimates[clipping[1]]
-        if is_real(shift.value, shift.se):
+        yield Reason(code="excess_weight", message=message)
+    estimands, primary = estimates.estimands, estimates.config.primary
+    cap = estimands.fitted.tunings[policy, primary].point.cap
+    excess = estimates.aggregates(policy).noise[primary, cap, False].excess.mass[1]
+    # Where no weight is too rare to be drawn, only wrong propensities can explain the next two.
+    if excess or not estimands.knows_tables(policy):
+        return
+    if _is_shown(shortfall, shortfall.value):
+        message = (
+            f"Its weights average {number(1 - shortfall.value)}, where the logged probabilities "
+            "promise 1."
+        )
+        yield Reason(code="thin_support", message=message)
+    elif disagreement := estimands.disagreement(policy):
+        gap, method = estimates[disagreement], estimands.method(policy)
+        noise = np.maximum(BEYOND_NOISE * gap.se, estimates.value(policy, primary).point.se)
+        if abs(gap.value) > noise + 1e-12:
             message = (
-                f"Capping the weights at {number(cap)} moves the estimate by "
-                f"{number(shift.value, signed=True)}, which sampling noise does not explain."
+                f"{method.cross_check} and {method.basis} differ by {number(abs(gap.value))}, "
+                "which sampling noise does not explain."
             )
-            yield Reason(code="clipping_shift", message=message)
+            yield Reason(code="estimators_disagree", message=message)

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from wouldbe.config.schema import LOGGER, Decision
 from wouldbe.decision.gates import MIN_EVENTS
 from wouldbe.estimation.estimates import Estimates
-from wouldbe.inference.intervals import verdict_tail
+from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.logs import Log
 from wouldbe.result import PilotPlan
@@ -54,13 +54,13 @@ def trial_of(estimates: Estimates, log: Log, policy: str) -> Trial:
     excess = config.metrics[config.primary].sign * gain.value - config.decision.min_gain
     share = CAUTIOUS_SHARE if excess < 0 else EVEN_SHARE
     largest = LARGEST_EFFECT * np.sqrt(variance)
-    least = 1.5 * MIN_ESS
+    least = 5.0 * MIN_ESS
     if fitted.usual_value is not None:
         rate = logged.events[0] / max(logged.weights.population, 1)
         least = max(least, 1.5 * MIN_EVENTS / rate) if rate else np.inf
-    noise = logged.value_noise[config.primary]
+    noise = estimates.logged(config.primary).point
     # The variance's relative error. Under heavy tails a sample mostly shows too little of both.
-    doubt = np.sqrt(noise.e4) / noise.e2 if noise.e2 else 0
+    doubt = np.sqrt(noise.fourths) / noise.squares if noise.squares else 0
     paired = fitted.scorer.trial_variance(fitted.sample, policy, share)
     span = log.span
     days = (span[1] - span[0]).total_seconds() / 86_400 if span else 0

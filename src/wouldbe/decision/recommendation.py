@@ -3,7 +3,7 @@
 import numpy as np
 
 from wouldbe.decision.evidence import Evidence
-from wouldbe.inference.intervals import verdict_tail
+from wouldbe.inference.multiplicity import tail_for_each
 from wouldbe.inference.selection import optimism
 from wouldbe.result import Estimate, PolicyResult, Recommendation
 from wouldbe.util.wording import listing, number
@@ -112,26 +112,17 @@ def _allowing_for_selection(
         chosen,
         *(n for n in improvement if n != chosen and improvement[n] <= improvement[chosen]),
     ]
-    gains = {name: evidence.policies[name].gains[config.primary] for name in names}
-    differences = {
-        frozenset((c.policy, c.against)): c.difference for c in evidence.result.comparisons
-    }
-
-    def covariance(one: str, other: str) -> float:
-        both = gains[one].point.se ** 2 + gains[other].point.se ** 2
-        difference = differences.get(frozenset((one, other)))
-        apart = both if difference is None or difference.se is None else difference.se**2
-        return both / 2 if one == other else (both - apart) / 2
-
-    matrix = np.array([[covariance(one, other) for other in names] for one in names])
+    gain, matrix = evidence.policies[chosen].gains[config.primary], evidence.covariance(names)
     excess = optimism(np.array([improvement[name] for name in names]), matrix, config.seed)
-    tail = verdict_tail(config.decision.confidence, len(improvement), look=1)
-    low, high = gains[chosen].interval(tail)
+    tail = tail_for_each(
+        (1 - config.decision.confidence) / 2, evidence.covariance(list(improvement))
+    )
+    low, high = gain.interval(tail)
     estimate = config.metrics[config.primary].sign * (improvement[chosen] - excess)
     return Estimate(
         estimate=np.fmin(np.fmax(estimate, low), high),
-        se=gains[chosen].point.se,
+        se=gain.point.se,
         low=low,
         high=high,
-        reason=gains[chosen].no_interval,
+        reason=gain.no_interval,
     )

@@ -10,7 +10,8 @@ from wouldbe.config import Config
 from wouldbe.decision import next_steps
 from wouldbe.decision.evidence import Evidence, PolicyEvidence
 from wouldbe.decision.recommendation import recommend
-from wouldbe.inference.intervals import Interval, verdict_tail
+from wouldbe.inference.intervals import Interval
+from wouldbe.inference.multiplicity import tail_for_each, verdict_tail
 from wouldbe.result import Check, PolicyResult, Reason, Result, Verdict
 from wouldbe.util.wording import count, listing, number
 
@@ -24,8 +25,12 @@ class _Bar(NamedTuple):
 
 def decide(evidence: Evidence, look: int) -> Result:
     config = evidence.config
-    candidates = sum(not each.is_baseline for each in evidence.policies.values())
-    tail = verdict_tail(config.decision.confidence, candidates, look)
+    # One that lacks support can be neither launched nor rejected, and so risks no error.
+    names = [n for n, p in evidence.policies.items() if not (p.is_baseline or p.missing_support)]
+    tail = tail_for_each(
+        verdict_tail(config.decision.confidence, 1, look), evidence.covariance(names)
+    )
+    candidates = len(names)
     tried = [count(n, noun) for n, noun in ((candidates, "candidate"), (look, "look")) if n > 1]
     bar = _Bar(tail, f", allowing for {listing(tried)}" if tried else "")
     policies = {
@@ -69,9 +74,10 @@ def _policy_result(
     if harmed := [f"{s.column} = {s.value}" for s in policy.segments if s.harmed]:
         message = f"It does harm where {listing(harmed)}."
         reasons.append(Reason(code="segment_harm", message=message))
+    codes = {reason.code for reason in reasons}
     return PolicyResult(
         verdict=verdict,
-        reasons=reasons + policy.notes,
+        reasons=reasons + [note for note in policy.notes if note.code not in codes],
         next_step=step or next_steps.usual_step(config, verdict, fallback_gain),
         definition=policy.definition,
         rows=policy.rows,

@@ -1,12 +1,14 @@
 """What must hold for the estimates to mean what they say, and how far each was checked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from math import inf
 from typing import Literal
 
 from wouldbe.config import Config
+from wouldbe.inference.allowances import Limits
 from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Assumption, Check
-from wouldbe.util.wording import listing
+from wouldbe.util.wording import listing, number
 
 Status = Literal["checked", "partly checked", "in doubt", "assumed"]
 
@@ -31,6 +33,21 @@ def assumptions(
             "The features hold all of the past that affects the future.",
         )
     return [Assumption(name=name, status=s, message=m) for name, (s, m) in found.items()]
+
+
+def inferred_limits(limits: Mapping[str, Limits]) -> Iterator[Assumption]:
+    """`limits` are those of the metrics that declare no bounds."""
+    claims = [
+        f"'{name}' is " + ("0 or 1" if each.is_binary else f"never below {number(each.floor)}")
+        for name, each in limits.items()
+        if each.floor > -inf
+    ]
+    if claims:
+        message = (
+            f"Intervals take it that {listing(claims)}, as on every logged row. If not, give the "
+            "metric's `bounds`."
+        )
+        yield Assumption(name="Inferred limits", status="partly checked", message=message)
 
 
 def _doubt(checks: list[Check], prefix: str) -> str:

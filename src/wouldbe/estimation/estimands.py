@@ -1,15 +1,19 @@
 """The quantities that a run estimates, written as arithmetic on the estimators' series."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
+from math import inf
 
 from wouldbe.config import LOGGER, Config, denominator
 from wouldbe.estimators import auxiliary
+from wouldbe.estimators.calibrated import HEADLINE, Tuning, calibrated_dr
+from wouldbe.inference.allowances import Limits
 from wouldbe.inference.quantities import Bracket, Known, Quantity
 from wouldbe.kinds.base import Method
 from wouldbe.kinds.scored import Scope, Segment, Series, of_metric, scope_of
 from wouldbe.scoring.fitting import Fitted
+from wouldbe.scoring.limits import limits_of, row_range
 from wouldbe.scoring.shards import Scored
 
 CLIPS = (2.0, 4.0, 6.0, 8.0, 12.0, 20.0, 40.0)
@@ -21,7 +25,6 @@ class Estimands:
     config: Config
     fitted: Fitted
     scored: Scored
-    ranges: Mapping[str, tuple[float, float]]  # of each outcome, as observed
 
     def method(self, policy: str) -> Method:
         return self.fitted.scorer.kind.method(policy)
@@ -47,7 +50,7 @@ class Estimands:
         return Bracket.exact(Known(0)).minus(ratio) if is_negative else ratio
 
     def gain(self, policy: str, metric: str, scope: Scope, against: str | None = None) -> Bracket:
-        other = self.value(against or self.config.baseline, metric, scope, like=policy)
+        other = self.value(against or self.config.baseline, metric, scope, like=against or policy)
         return self.value(policy, metric, scope).minus(other)
 
     def relative_gain(self, policy: str, metric: str) -> Bracket:
@@ -61,10 +64,19 @@ class Estimands:
 
         def value(outcome: str) -> Quantity:
             logged = Series(auxiliary.unsupported_logged, policy, outcome, scope)
-            return self._supported(policy, outcome, scope) + logged
+            return self._supported(policy, outcome, scope, self._tuning(policy, outcome)) + logged
 
         fallback = of_metric(self.config, metric, value)
         return fallback, fallback - self.value(self.config.baseline, metric, scope, policy).point
+
+    def outcome_value(self, policy: str, outcome: str) -> Quantity:
+        return self._headline(policy, outcome, self.scope(policy), self._tuning(policy, outcome))
+
+    def fieller(self, policy: str, metric: str) -> tuple[Quantity, Quantity, Quantity]:
+        """A ratio, its denominator, and their sum, whose variance gives their covariance."""
+        ratio = self.value(policy, metric, self.scope(policy)).point
+        bottom = self.outcome_value(policy, denominator(metric))
+        return ratio, bottom, ratio + bottom
 
     def logged(self, metric: str) -> Quantity:
         return of_metric(self.config, metric, self.logged_outcome)
@@ -80,30 +92,30 @@ class Estimands:
         mass = Series(auxiliary.accounted_mass, policy, self.config.primary, self.scope(policy))
         return Known(1) - mass
 
+    def capped_shortfall(self, policy: str, cap: float, of_gain: bool = False) -> Quantity:
+        own, baseline = (
+            Series(auxiliary.shortfall, name, self.config.primary, self.scope(policy), cap)
+            for name in (policy, self.config.baseline)
+        )
+        return own - baseline if of_gain else own
+
+    def knows_tables(self, policy: str) -> bool:
+        """Whether the weights that might have been drawn are known, and not modelled."""
+        is_missing = self.scored.aggregates[policy, self.scope(policy)].rows_without_tables
+        return not (is_missing or self.fitted.scorer.models_logging_policy)
+
+    def infers_excess(self, policy: str, of_gain: bool) -> bool:
+        """Whether the mass above a cap must be held to what the mean weight shows."""
+        names = (policy, self.config.baseline) if of_gain else (policy,)
+        capped = (n for n in names if not (self.config.is_logger(n) or self.method(n).is_smoothed))
+        return not all(map(self.knows_tables, capped))
+
     def disagreement(self, policy: str) -> Quantity | None:
         method, primary = self.method(policy), self.config.primary
         if method.cross_check is None:
             return None
-        headline = self.textbook(method.headline, policy, primary)
+        headline = self.textbook(method.basis, policy, primary)
         return self.textbook(method.cross_check, policy, primary) - headline
-
-    def clipping_shift(self, policy: str) -> tuple[float, Quantity] | None:
-        """What capping the tail of the weights does to the headline, and the cap.
-
-        A cap below most of the weight tests the reward model, not the tail: under a uniform logger
-        of 80 actions every weight is 80. So the cap rises until it spares the bulk.
-        """
-        weights, method = (
-            self.scored.aggregates[policy, self.scope(policy)].weights,
-            self.method(policy),
-        )
-        caps = [cap for cap in (self.config.clip, *CLIPS) if cap >= self.config.clip]
-        cap = next((cap for cap in caps if weights.mass_above(cap) < 0.6), None)
-        for clipped, twin in method.clipped.items():
-            if cap is not None and cap < weights.largest and twin == method.headline:
-                capped = self.textbook(clipped, policy, self.config.primary, cap)
-                return cap, capped - self.textbook(twin, policy, self.config.primary)
-        return None
 
     def why_not(self, estimator: str, policy: str) -> str | None:
         spec, scorer = self.config.policies.get(policy), self.fitted.scorer
@@ -127,12 +139,8 @@ class Estimands:
     def lacks_support(self, policy: str) -> bool:
         return self.scored.aggregates[policy, self.scope(policy)].unsupported.numerator > 0
 
-    def range_of(self, outcome: str) -> tuple[float, float]:
-        """What one row can earn, net of costs: `bounds`, else what the log shows."""
-        metric = self.config.metrics.get(outcome)
-        low, high = (metric and metric.bounds) or self.ranges[outcome]
-        costs = [0, *metric.deductions.values()] if metric else [0]
-        return low - max(costs), high - min(costs)
+    def limits(self, outcome: str) -> Limits:
+        return limits_of(self.fitted.scorer, outcome, self.scored.observed[outcome])
 
     def with_errors(self) -> Iterator[Quantity]:
         """Everything that needs a standard error, a policy at a time."""
@@ -142,6 +150,12 @@ class Estimands:
             yield from self.value(config.baseline, metric, self.scope())
         for policy in config.scored_policies:
             yield self.shortfall(policy)
+            for metric in (name for name, each in config.metrics.items() if each.per):
+                yield from self.fieller(policy, metric)
+            caps = {cap for o in config.outcomes for cap in self.fitted.tunings[policy, o].caps}
+            for cap, of_gain in product(caps, (False, True)):
+                if self.infers_excess(policy, of_gain):
+                    yield self.capped_shortfall(policy, cap, of_gain)
             for metric in config.metrics if policy in config.policies else ():
                 yield from self._about_metric(policy, metric)
             for within in self.segments(policy).values() if policy in config.policies else ():
@@ -152,6 +166,7 @@ class Estimands:
     def values_only(self) -> Iterator[Quantity]:
         config = self.config
         yield from map(self.logged_outcome, config.outcomes)
+        yield from (self.outcome_value(*key) for key in self.fitted.tunings)
         for policy in config.policies:
             if config.columns.truth:
                 yield from (self.truth(n, self.scope(policy)) for n in (policy, config.baseline))
@@ -168,42 +183,49 @@ class Estimands:
                 yield self.textbook(estimator, policy, metric)
         if self.lacks_support(policy):
             yield from self.fallback(policy, metric)
-        if metric == self.config.primary:
-            if disagreement := self.disagreement(policy):
-                yield disagreement
-            if shift := self.clipping_shift(policy):
-                yield shift[1]
+        if metric == self.config.primary and (disagreement := self.disagreement(policy)):
+            yield disagreement
+
+    def _tuning(self, policy: str, outcome: str) -> Tuning:
+        return self.fitted.tunings[policy, outcome].point
 
     def _series(
         self, estimator: str, policy: str, outcome: str, scope: Scope, cap: float | None = None
     ) -> Quantity:
-        threshold = cap or self.fitted.thresholds.get((estimator, policy, outcome))
         terms = self.fitted.scorer.kind.registry[estimator].terms
+        if estimator == HEADLINE:
+            return Series(terms, policy, outcome, scope, self._tuning(policy, outcome))
+        threshold = cap or self.fitted.thresholds.get((estimator, policy, outcome))
         return Series(terms, policy, outcome, scope, threshold)
 
-    def _bracket(self, policy: str, outcome: str, scope: Scope, like: str) -> Bracket:
-        """Where it can, a baseline takes its candidate's estimator, so that their errors cancel."""
-        estimator, method, lacks = (
-            self.method(like).headline,
-            self.method(policy),
-            self.lacks_support(policy),
-        )
-        if self.why_not(estimator, policy) or lacks or method.is_smoothed:
-            estimator = method.headline
-        point = self._series(estimator, policy, outcome, scope)
-        supported = self._supported(policy, outcome, scope) if lacks else point
-        if method.is_smoothed:
-            supported -= Series(auxiliary.smoothing_bias, policy, outcome, scope)
-        if not lacks:
-            return Bracket(supported, point, supported)
-        unknown = Series(auxiliary.unsupported_rewards, policy, outcome, scope)
-        low, high = self.fitted.scorer.unknown_range(*self.range_of(outcome))
-        return Bracket(supported + unknown * low, point, supported + unknown * high)
+    def _headline(self, policy: str, outcome: str, scope: Scope, tuning: Tuning) -> Quantity:
+        if (method := self.method(policy)).is_smoothed:
+            return self._series(method.headline, policy, outcome, scope)
+        if self.config.is_logger(policy):  # no cap bites on weights of 1, so one series serves all
+            tuning = tuning._replace(cap=inf)
+        return Series(calibrated_dr, policy, outcome, scope, tuning)
 
-    def _supported(self, policy: str, outcome: str, scope: Scope) -> Quantity:
+    def _bracket(self, policy: str, outcome: str, scope: Scope, like: str) -> Bracket:
+        """A baseline is tuned like its candidate, whose lower end meets the baseline's upper."""
+        tunings, is_baseline = self.fitted.tunings[like, outcome], like != policy
+        rows, scorer = self.scored.observed[outcome].rows, self.fitted.scorer
+        low, high = row_range(scorer, outcome, rows.low, rows.high)
+        if scorer.horizon > 1:  # off the logger's paths a unit may end, and then it earns nothing
+            low, high = min(low, 0), max(high, 0)
+
+        def end(side: int, unknown_reward: float) -> Quantity:
+            tuning = tunings.at(-side if is_baseline else side, is_baseline)
+            end = self._supported(policy, outcome, scope, tuning)
+            if self.method(policy).is_smoothed:
+                end -= Series(auxiliary.smoothing_bias, policy, outcome, scope)
+            unknown = Series(auxiliary.unsupported_rewards, policy, outcome, scope, tuning)
+            return end + unknown * unknown_reward if self.lacks_support(policy) else end
+
+        point = self._headline(policy, outcome, scope, tunings.at(0, is_baseline))
+        return Bracket(end(-1, low), point, end(1, high))
+
+    def _supported(self, policy: str, outcome: str, scope: Scope, tuning: Tuning) -> Quantity:
         """The part of the headline that is earned on supported actions."""
-        estimator = self.method(policy).headline
-        point = self._series(estimator, policy, outcome, scope)
-        if "model" in self.fitted.scorer.kind.registry[estimator].needs:
-            return point - Series(auxiliary.unsupported_imputed, policy, outcome, scope)
-        return point - point * Series(auxiliary.unsupported_share, policy, outcome, scope)
+        headline = self._headline(policy, outcome, scope, tuning)
+        imputed = Series(auxiliary.unsupported_imputed, policy, outcome, scope, tuning)
+        return headline - imputed if self.lacks_support(policy) else headline

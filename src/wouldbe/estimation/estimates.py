@@ -7,11 +7,10 @@ import numpy as np
 from wouldbe.config import LOGGER, denominator
 from wouldbe.estimation.estimands import Estimands
 from wouldbe.estimation.groups import GroupedGains
-from wouldbe.inference.allowances import MIN_ESS_FOR_INTERVAL, Caveat, Overlap, Uncertain
-from wouldbe.inference.floor import NoiseSums
-from wouldbe.inference.intervals import interval
+from wouldbe.inference.intervals import Allowance, Interval, interval
 from wouldbe.inference.quantities import Bracket, Quantity
 from wouldbe.inference.reducer import Measurement, measure
+from wouldbe.inference.uncertain import ANYWHERE, MIN_ESS_FOR_INTERVAL, Caveat, End, Uncertain
 from wouldbe.kinds.base import Assessment
 from wouldbe.kinds.scored import Scope
 from wouldbe.logs import Log
@@ -51,11 +50,6 @@ class Estimates:
         share = unknown / self.aggregates(LOGGER).weights.population
         return float(np.fmin(np.maximum(most, 0), share))
 
-    def knows_logging_table(self, policy: str) -> bool:
-        """Whether the weights that might have been drawn are known, and not modelled."""
-        is_modelled = self.estimands.fitted.scorer.models_logging_policy
-        return self.aggregates(policy).has_second_moments and not is_modelled
-
     def is_baseline(self, policy: str) -> bool:
         return policy == self.config.baseline or self.aggregates(policy).acts_as_baseline
 
@@ -63,20 +57,22 @@ class Estimates:
         """The variance of one unit's outcome under the logger, allowing for clusters."""
         return self[self.estimands.logged(metric)].se ** 2 * self.aggregates(LOGGER).weights.units
 
+    def logged(self, metric: str) -> Uncertain:
+        plain = Uncertain.plain(self[self.estimands.logged(metric)])
+        return replace(plain, possible=self._possible(metric))
+
     def value(self, policy: str, metric: str) -> Uncertain:
-        return self._value(policy, metric, self._caveat(policy, metric))
+        return self._value(policy, metric).with_caveat(self._caveat(policy, metric))
 
     def gain(self, policy: str, metric: str, scope: Scope | None = None) -> Uncertain:
         scope, baseline = scope or self.estimands.scope(policy), self.config.baseline
         if self.is_baseline(policy):
             return Uncertain.plain(Measurement(0.0, self.scored.clusters + 2, 0.0, 0.0, 0.0))
-        gain = self._uncertain(self.estimands.gain(policy, metric, scope), metric, policy, baseline)
+        low, high = (self._allowance(policy, metric, side, True, scope) for side in (-1, 1))
+        bracket = self.estimands.gain(policy, metric, scope)
+        gain = self._difference(self._uncertain(bracket, low, high), metric, policy, baseline)
         if self.unsupported(policy, scope) > MAX_UNSUPPORTED:
             gain = replace(gain, no_point=gain.no_point or "Support is missing here: bounds only.")
-        gain = self._with_noise(gain, self.aggregates(policy, scope).gain_noise, metric)
-        for name in (policy, baseline):
-            overlap, caveat = self._overlap(name, metric), self._caveat(name, metric)
-            gain = gain.with_overlap(overlap, caveat, subtracted=name == baseline)
         return gain
 
     def relative_gain(self, policy: str, metric: str) -> Uncertain:
@@ -87,121 +83,160 @@ class Estimates:
         if not abs(baseline.value) > 3 * baseline.se:
             reason = "The baseline's value is too near zero for a relative gain to mean much."
             return replace(gain, no_point=reason, no_interval=reason)
-        bracket = self.estimands.relative_gain(policy, metric)
-        lift = gain.over(abs(baseline.value), *(self[each] for each in bracket))
-        return replace(lift, covers=self.groups.cover(bracket.point, lift.point))
+        low, high = (end.allowance.scaled(1 / abs(baseline.value)) for end in (gain.low, gain.high))
+        lift = self._uncertain(self.estimands.relative_gain(policy, metric), low, high)
+        possible = Interval(-1, np.inf) if self._possible(metric).low >= 0 else ANYWHERE
+        lift = lift.with_caveat(Caveat(gain.no_interval, gain.inflation))
+        return replace(lift, possible=possible, no_point=gain.no_point)
 
     def difference(self, policy: str, against: str) -> Uncertain:
         primary, scope = self.config.primary, self.estimands.scope(policy, against)
+        low, high = (
+            self._allowance(policy, primary, side).joined(self._allowance(against, primary, -side))
+            for side in (-1, 1)
+        )
         bracket = self.estimands.gain(policy, primary, scope, against)
-        values = self.value(policy, primary), self.value(against, primary)
-        return self._uncertain(bracket, primary, policy, against).with_allowances_of(*values)
+        return self._difference(self._uncertain(bracket, low, high), primary, policy, against)
 
     def fallback(self, policy: str, metric: str) -> list[Uncertain]:
         """The value and gain if the policy defers to the logger where support is missing."""
         wholes = self.value(policy, metric), self.gain(policy, metric)
-        return [
-            replace(
-                Uncertain.plain(self[part]),
-                unseen_variance=whole.unseen_variance,
-                grain=whole.grain,
-            )
-            for whole, part in zip(wholes, self.estimands.fallback(policy, metric), strict=True)
-        ]
+        parts = (self[each] for each in self.estimands.fallback(policy, metric))
+
+        def like(whole: Uncertain, part: Measurement) -> Uncertain:
+            ends = (end.allowance._replace(pooled_variance=0.0) for end in (whole.low, whole.high))
+            low, high = (End(part, allowance) for allowance in ends)
+            return Uncertain(part, low, high, whole.possible)
+
+        return list(map(like, wholes, parts))
 
     def by_estimator(self, estimator: str, policy: str, metric: str) -> Estimate:
         if estimator == self.estimands.method(policy).headline:
             return self.stated(self.value(policy, metric))
         # It shares the headline's allowances, but stands or falls by its own caveat.
-        value = self._value(policy, metric, replace(self._caveat(policy, metric), no_interval=None))
+        value, caveat = self._value(policy, metric), self._caveat(policy, metric, estimator)
         if reason := self.estimands.why_not(estimator, policy) or value.no_point:
             return Estimate(reason=reason)
-        measured = self[self.estimands.textbook(estimator, policy, metric)]
-        caveat, own = self._caveat(policy, metric, estimator), Uncertain.plain(measured)
+        own = Uncertain.plain(self[self.estimands.textbook(estimator, policy, metric)])
         if self.estimands.fitted.scorer.kind.registry[estimator].sees_weights or caveat.is_biased:
-            own = value.around(measured, caveat.is_biased)
+            covers = self.value(policy, metric) if caveat.is_biased else None
+            own = replace(value.around(own.point), covers=covers)
         return self.stated(own.with_caveat(caveat))
 
     def stated(self, uncertain: Uncertain) -> Estimate:
         """The estimate as the result gives it, at the config's confidence."""
-        point = uncertain.point
-        low, high = uncertain.interval((1 - self.config.decision.confidence) / 2)
+        estimate, se = uncertain.estimate, uncertain.point.se
+        low, high = uncertain.interval(self._tail)
         reason = uncertain.no_point or uncertain.no_interval
         if uncertain.no_point:
             return Estimate(low=low, high=high, reason=reason)
-        if not np.isfinite(point.value):
+        if not np.isfinite(estimate):
             reason = "No logged row carries weight for it, or its formula divides by zero."
         elif not np.isfinite(low + high):
             reason = reason or "Too few independent units, or weights too large, for an interval."
-        return Estimate(estimate=point.value, se=point.se, low=low, high=high, reason=reason)
+        return Estimate(estimate=estimate, se=se, low=low, high=high, reason=reason)
 
-    def _value(self, policy: str, metric: str, caveat: Caveat) -> Uncertain:
+    @property
+    def _tail(self) -> float:
+        return (1 - self.config.decision.confidence) / 2
+
+    def _value(self, policy: str, metric: str) -> Uncertain:
         bracket = self.estimands.value(policy, metric, self.estimands.scope(policy))
-        value = self._uncertain(bracket, metric, policy)
-        value = self._with_noise(value, self.aggregates(policy).value_noise, metric)
-        return value.with_overlap(self._overlap(policy, metric), caveat)
+        value = self._uncertain(bracket, *(self._allowance(policy, metric, s) for s in (-1, 1)))
+        return self._withheld(replace(value, possible=self._possible(metric)), metric, policy)
+
+    def _difference(self, estimate: Uncertain, metric: str, *policies: str) -> Uncertain:
+        low, high = self._possible(metric)
+        estimate = replace(estimate, possible=Interval(low - high, high - low))
+        for policy in reversed(policies):
+            estimate = self._withheld(estimate, metric, policy)
+        for policy in policies:
+            estimate = estimate.with_caveat(self._caveat(policy, metric))
+        return estimate
+
+    def _uncertain(self, bracket: Bracket, low: Allowance, high: Allowance) -> Uncertain:
+        least, point, most = (self[each] for each in bracket)
+        covers = self.groups.cover(bracket.point, point)
+        return Uncertain(point, End(least, low), End(most, high), covers=covers)
 
     def _caveat(self, policy: str, metric: str, estimator: str | None = None) -> Caveat:
         key = estimator or self.estimands.method(policy).headline, metric
         return self._assessment.policies[policy].caveats.get(key, Caveat())
 
-    def _uncertain(self, bracket: Bracket, metric: str, *policies: str) -> Uncertain:
-        uncertain = Uncertain(self[bracket.point], self[bracket.least], self[bracket.most])
-        uncertain = replace(uncertain, covers=self.groups.cover(bracket.point, uncertain.point))
-        for policy in reversed(policies):
-            weights, clusters = self.aggregates(policy).weights, self.aggregates(policy).clusters
-            if (mass := self.unsupported(policy)) > MAX_UNSUPPORTED:
-                reason = (
-                    f"Bounds only: {percent(mass)} of '{policy}' lies where the logs never went."
-                )
-                uncertain = replace(uncertain, no_point=reason)
-            elif not self.knows_logging_table(policy) and weights.ess < MIN_ESS_FOR_INTERVAL:
-                reason = (
-                    f"No interval can hold: the effective sample is {number(weights.ess)}, "
-                    "and without every action's probability the undrawn weights are unknown."
-                )
-                uncertain = replace(uncertain, no_interval=reason)
-            elif self._cluster and clusters.ess < MIN_ESS_FOR_INTERVAL:
-                reason = (
-                    f"No interval can hold: the weight lies in about "
-                    f"{number(clusters.ess, digits=1)} values of '{self._cluster}'."
-                )
-                uncertain = replace(uncertain, no_interval=reason)
-        low, high = self.estimands.ranges[metric]
-        if low == high and not self.config.metrics[metric].cost:
-            reason = f"Every row holds {number(low)}, so the log shows nothing of its variation."
-            uncertain = replace(uncertain, no_interval=reason)
-        return uncertain
-
-    def _with_noise(
-        self, estimate: Uncertain, noise: dict[str, NoiseSums], metric: str
-    ) -> Uncertain:
+    def _possible(self, metric: str) -> Interval:
+        limits = self.estimands.limits(metric)
         if not self.config.metrics[metric].per:
-            return estimate.with_noise(noise[metric], None)
-        per, ratio = denominator(metric), self[self.estimands.logged(metric)].value
-        size = self[self.estimands.logged_outcome(per)].value
-        return estimate.with_noise(noise[metric], (noise[per], ratio, size))
+            return Interval(limits.floor, limits.ceiling)
+        least = min(limits.floor, self.estimands.limits(denominator(metric)).floor)
+        return Interval(0, np.inf) if least >= 0 else ANYWHERE
 
-    def _overlap(self, policy: str, metric: str) -> Overlap:
-        config, aggregates, knows = (
-            self.config,
-            self.aggregates(policy),
-            self.knows_logging_table(policy),
+    def _withheld(self, estimate: Uncertain, metric: str, policy: str) -> Uncertain:
+        """Gives the reasons for which the policy leaves the estimate no point, or no interval."""
+        aggregates, reason = self.aggregates(policy), None
+        ess, clusters = aggregates.capped_weights.ess, aggregates.clusters.ess
+        outcomes = [each for each in (metric, denominator(metric)) if each in self.scored.observed]
+        if (mass := aggregates.unsupported_share) > MAX_UNSUPPORTED:
+            reason = f"Bounds only: {percent(mass)} of '{policy}' lies where the logs never went."
+            return replace(estimate, no_point=reason)
+        if not self.estimands.knows_tables(policy) and ess < MIN_ESS_FOR_INTERVAL:
+            reason = (
+                f"No interval can hold: the effective sample is {number(ess)}, and without every "
+                "action's probability the undrawn weights are unknown."
+            )
+        elif self._cluster and clusters < MIN_ESS_FOR_INTERVAL:
+            reason = (
+                f"No interval can hold: the weight lies in about {number(clusters, digits=1)} "
+                f"values of '{self._cluster}'."
+            )
+        elif all(self.scored.observed[each].is_constant for each in outcomes):
+            value, unit = self.scored.observed[metric].units.low, self.config.shape.unit
+            reason = (
+                None
+                if self.config.metrics[metric].bounds
+                else (
+                    f"Every {unit} holds {number(value)}, so the log shows nothing of how large "
+                    "another value could be. Give the metric's `bounds`."
+                )
+            )
+        return replace(estimate, no_interval=reason or estimate.no_interval)
+
+    def _allowance(
+        self, policy: str, metric: str, side: int, of_gain: bool = False, scope: Scope | None = None
+    ) -> Allowance:
+        own = self._outcome_allowance(policy, metric, side, of_gain, scope)
+        if not self.config.metrics[metric].per:
+            return own
+        per, ratio = denominator(metric), self[self.estimands.logged(metric)].value
+        size = self[self.estimands.logged_outcome(per)].value or np.nan
+        own = self._outcome_allowance(policy, metric, -side if size < 0 else side, of_gain, scope)
+        below = self._outcome_allowance(
+            policy, per, side if ratio * size < 0 else -side, of_gain, scope
         )
-        # The less is known of the logger, the fewer standard errors are put down to chance.
-        excused = 2 if knows else 1 if aggregates.has_second_moments else 0.5
-        is_settled = (config.columns.logging_probs and knows) or config.propensities == "estimated"
-        credited, variance = self.estimands.logged(metric), self.outcome_variance(metric)
-        if config.form(policy) == "prob":  # normalising credits that mass with its own value
-            credited = self.estimands.value(policy, metric, self.estimands.scope(policy)).point
-        is_ratio = config.metrics[metric].per
-        return Overlap(
-            self.unsupported(policy),
-            self.shortfall(policy),
-            self.possibly_unsupported(policy),
-            None if is_settled else excused,
-            variance,
-            variance if is_ratio else aggregates.value_noise[metric].residual_variance,
-            self.estimands.range_of(metric),
-            None if is_ratio else self[credited].value,
+        joined = own.joined(below.scaled(abs(ratio))).scaled(1 / abs(size))
+        quotient, bottom, both = (self[q] for q in self.estimands.fieller(policy, metric))
+        if not bottom.value:
+            return joined
+        covariance = (both.se**2 - quotient.se**2 - bottom.se**2) / 2
+        slope, curvature = -2 * side * covariance / bottom.value, (bottom.se / bottom.value) ** 2
+        return joined._replace(ratio_slope=slope, curvature=curvature)
+
+    def _outcome_allowance(
+        self, policy: str, outcome: str, side: int, of_gain: bool, scope: Scope | None
+    ) -> Allowance:
+        estimands, cap = self.estimands, self.estimands.fitted.tunings[policy, outcome].at(side).cap
+        sums, whole = (
+            self.aggregates(policy, s).noise[outcome, cap, of_gain] for s in (scope, None)
         )
+        mean = self[estimands.logged_outcome(outcome)].value
+        if sums is whole and estimands.infers_excess(policy, of_gain):
+            seen = self[estimands.capped_shortfall(policy, cap, of_gain)]
+            shortfall = interval(seen, self._tail)
+            # A shortfall within noise counts in full if the weights' tail could account for it.
+            likely = min(self.aggregates(policy).weights.excess_by_tail(cap), seen.value)
+            if likely > max(shortfall.low, 0) and not estimands.knows_tables(policy):
+                shortfall = Interval(likely, shortfall.high)
+            if unknown := self.possibly_unsupported(policy):
+                shortfall = Interval(*np.maximum(shortfall, unknown))
+            sums = sums.within(shortfall, mean)
+        own = self[estimands.outcome_value(policy, outcome)].value
+        return sums.allowance(side, estimands.limits(outcome), (mean, own), whole)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wouldbe.estimation.estimands import Estimands
-from wouldbe.inference.allowances import Uncertain
 from wouldbe.inference.groups import GroupSums
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.reducer import Measurement, tally_influence
+from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.scored import Scope, ScoredChunk
 from wouldbe.logs import Log
 from wouldbe.util.arrays import Floats, Ints
@@ -54,7 +54,7 @@ class GroupedGains:
         for sums in self.differing(gain).values():
             across = max(point.se**2 - sums.squares.sum(), 0)
             own = Uncertain.plain(sums.measurement(point.value))
-            cover = replace(own, unseen_variance=across, covers=cover)
+            cover = replace(own, inflation=across / (own.point.se**2 or np.inf), covers=cover)
         return cover
 
 

@@ -1,8 +1,10 @@
 """The estimates, in the types of the result."""
 
+import numpy as np
+
 from wouldbe.estimation.estimates import Estimates
-from wouldbe.inference.allowances import Uncertain
-from wouldbe.inference.weights import MIN_CLUSTERS
+from wouldbe.estimators.calibrated import HEADLINE
+from wouldbe.inference.weights import MIN_ESS
 from wouldbe.result import Comparison, MetricResult, MetricSummary, SegmentResult
 
 
@@ -21,6 +23,8 @@ def metric_result(estimates: Estimates, policy: str, metric: str) -> MetricResul
             if callable(estimator.threshold) and not estimands.why_not(name, policy)
         },
     )
+    if np.isfinite(cap := estimands.fitted.tunings[policy, metric].point.cap):
+        result.thresholds[HEADLINE] = cap
     if estimands.lacks_support(policy):
         fallback = map(estimates.stated, estimates.fallback(policy, metric))
         result.fallback_value, result.fallback_gain = fallback
@@ -52,7 +56,7 @@ def segment_results(estimates: Estimates, policy: str) -> list[SegmentResult]:
                 ess=aggregates.weights.ess,
                 unsupported_mass=aggregates.unsupported_share,
                 gain=estimates.stated(gain),
-                harmed=bool(is_worse and aggregates.expected_ess >= MIN_CLUSTERS),
+                harmed=bool(is_worse and aggregates.capped_weights.ess >= MIN_ESS),
             )
         )
     return results
@@ -65,7 +69,7 @@ def metric_summary(estimates: Estimates, name: str) -> MetricSummary:
         goal=metric.goal,
         definition=f"{definition} per {metric.per}" if metric.per else definition,
         guardrail=metric.guardrail,
-        logged=estimates.stated(Uncertain.plain(estimates[estimates.estimands.logged(name)])),
+        logged=estimates.stated(estimates.logged(name)),
         baseline=estimates.stated(estimates.value(estimates.config.baseline, name)),
     )
 

@@ -8,12 +8,10 @@ the policy is than the logger to be in that state at that step. E is the mean ov
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
-from wouldbe.estimators.scores import Estimator, Scores
-from wouldbe.inference.floor import Noise
+from wouldbe.estimators.scores import Capped, Estimator, Parts, Scores
 from wouldbe.inference.steps import (
     StepMeans,
     is_last,
@@ -48,6 +46,10 @@ class EpisodeScores(Scores):
         return np.asarray(self.step == 0, float)
 
     @cached_property
+    def unit(self) -> Ints:
+        return np.asarray(np.cumsum(self.step == 0) - 1)
+
+    @cached_property
     def last(self) -> Bools:
         return is_last(self.step)
 
@@ -75,7 +77,7 @@ class EpisodeScores(Scores):
         assert self.log_state_ratio is not None
         return np.exp(self.log_state_ratio) * self.weight
 
-    @property
+    @cached_property
     def log_before(self) -> Floats:
         """log w of the step before."""
         return np.where(self.step == 0, 0, np.roll(self.log_weight, 1))
@@ -99,18 +101,69 @@ class EpisodeScores(Scores):
         counted = None if sample_weight is None else sample_weight[self.last]
         return UnitWeights(np.exp(logs - scale), row_index[self.step == 0], counted, scale)
 
-    def noise(self, baseline: Self | None = None) -> Noise:
-        """The second moments foresee one more step; the kind allows for whole paths."""
-        own, square = self.discount * self.prefix_weight, self.second_moment
-        if baseline is None:
-            expected = None if square is None else own**2 * square
-            return Noise(own * self.weight, self.residual, expected)
-        other, apart = baseline.discount * baseline.prefix_weight, self.gain_second_moment
-        weight = own * self.weight - other * baseline.weight
-        if square is None or apart is None or baseline.second_moment is None:
-            return Noise(weight, self.residual)
-        alone = own * square - other * baseline.second_moment
-        return Noise(weight, self.residual, (own - other) * alone + own * other * apart)
+    @property
+    def is_one_step(self) -> bool:
+        return self.horizon == 1
+
+    @cached_property
+    def model_parts(self) -> Parts:
+        imputed = self.or_zeros(self.imputed)
+        return Parts(self.first * self.v_hat, self.reward - self.residual, imputed)
+
+    @cached_property
+    def constant_parts(self) -> Parts:
+        return Parts(self.first, 1 - self.gamma * ~self.last, self.lost)
+
+    @property
+    def prediction_error(self) -> Floats:
+        return self.returns_ahead / np.maximum(self.discount, 1e-300) - self.q_hat
+
+    @property
+    def returns_ahead(self) -> Floats:
+        """The discounted rewards from each row on, summed from the end so that none is lost."""
+        ahead = np.bincount(self.unit)[self.unit] - 1 - self.step
+        return running_sum(ahead[::-1], (self.discount * self.reward)[::-1])[::-1]
+
+    @property
+    def rewards_ahead(self) -> Floats:
+        """Once a policy has left the logger's paths, every later reward is unknown too."""
+        left = np.maximum(self.horizon - self.step, 1)
+        return np.asarray(left if self.gamma == 1 else (1 - self.gamma**left) / (1 - self.gamma))
+
+    @property
+    def unit_outcomes(self) -> Floats:
+        return self.returns[self.last]
+
+    def unit_peaks(self, values: Floats) -> Floats:
+        return np.maximum.reduceat(values, np.flatnonzero(self.step == 0))
+
+    def unit_ends(self, values: Floats) -> Floats:
+        return (values / np.maximum(self.discount, 1e-300))[self.last]
+
+    def capped(self, cap: float) -> Capped:
+        """w_k = min(w_{k−1} ρ_k, τ): mass that passes the cap at one step stays out after it."""
+        if cap not in self._capped:
+            prefix = self._prefix(cap)
+            weight = np.minimum(prefix * self.weight, cap)
+            self._capped.clear()  # callers ask for one cap many times, and then for the next
+            self._capped[cap] = Capped(self.discount * prefix, self.discount * weight)
+        return self._capped[cap]
+
+    def excess(self, cap: float) -> Floats | None:
+        excess = self._excess(self._prefix(cap), cap)
+        return None if excess is None else np.asarray((excess.T * self.discount).T)
+
+    def _prefix(self, cap: float) -> Floats:
+        over = self.log_prefix_weight - np.log(cap)
+        if self.is_marginal or not (over > 0).any():
+            return np.minimum(self.prefix_weight, cap)
+        # Complex numbers sort by their real part first, which restarts the maximum in each unit.
+        peak = np.maximum.accumulate(self.unit + 1j * np.maximum(over, 0)).imag
+        return np.asarray(np.exp(self.log_prefix_weight - peak))
+
+    @cached_property
+    def _capped(self) -> dict[float, Capped]:
+        return {}
 
     def mean(self, values: Floats) -> Ratio:
         """E[Σ_k values]."""
@@ -122,19 +175,9 @@ class EpisodeScores(Scores):
     def unsupported_share(self) -> Ratio:
         return self.mean(self._leaving)
 
-    def unsupported_rewards(self) -> Terms:
-        """Once it has left the logger's paths, every later reward is unknown too."""
-        left = np.maximum(self.horizon - self.step, 1)
-        rewards = left if self.gamma == 1 else (1 - self.gamma**left) / (1 - self.gamma)
-        return self.per_unit(self._leaving * rewards)
-
-    def unsupported_imputed(self) -> Terms:
-        return self.per_unit(self.prefix_weight * self.or_zeros(self.imputed))
-
     def unsupported_logged(self) -> Terms:
         """The logger takes over for the rest of the episode."""
-        whole = self.returns[self.last][np.cumsum(self.step == 0) - 1]
-        return [self.mean(self._leaving * (whole - self.returns + self.discount * self.reward))]
+        return [self.mean(self._leaving * self.returns_ahead)]
 
     def accounted_mass(self) -> Terms:
         """E[1 + Σ w_before (ρ − 1 + unsupported)], which telescopes to E[W] plus the lost mass."""

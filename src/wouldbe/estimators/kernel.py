@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wouldbe.estimators import bandit
-from wouldbe.estimators.scores import Estimator, Scores
+from wouldbe.estimators.scores import Capped, Estimator, Scores
 from wouldbe.inference.terms import Ratio, Terms
 from wouldbe.util.arrays import Floats
 
@@ -34,6 +34,13 @@ class Window(NamedTuple):
 class KernelScores(Scores):
     linear_weight: Floats  # w of a local line, which slope does not bias
     sharp_weight: Floats  # w of a local parabola, which slope and curvature do not bias
+
+    def capped(self, cap: float) -> Capped:
+        """The bandwidth bounds these weights, so no cap applies."""
+        return Capped(1.0, self.linear_weight)
+
+    def excess(self, cap: float) -> None:
+        return None
 
     def smoothing_bias(self) -> Terms:
         """The headline's, from the model's errors (Calonico, Cattaneo and Titiunik, 2014)."""

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from wouldbe.inference.floor import Noise
 from wouldbe.inference.terms import Ratio, Terms
 from wouldbe.inference.weights import UnitWeights
 from wouldbe.util.arrays import Floats, Ints
@@ -22,6 +21,21 @@ Need = Literal[
     "marginals",
     "independent positions",
 ]
+
+
+class Parts(NamedTuple):
+    """Where a reward model enters the headline, row by row."""
+
+    direct: Any  # the value that it predicts for the policy
+    predicted: Any  # what is taken from the reward, to leave a residual
+    imputed: Any  # the part of its value that lies on unsupported actions
+
+
+class Capped(NamedTuple):
+    """The headline's weights under a cap, with any discount."""
+
+    prefix: Any  # on reaching the row, before its action
+    weight: Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +53,11 @@ class Scores:
     marginal_weight: Floats | None = None  # w, of something coarser than the action
     true_value: Floats | None = None  # Σ_b π(b | x) E[r | x, b], in a simulation
     stabilising_weight: Floats | None = None  # h, larger in periods when the logger explored more
+    fold: Any = None
+    # Tables of rows by actions, kept only until a chunk's sums are taken.
+    policy_table: Floats | None = None
+    weight_table: Floats | None = None  # 0 where an action is unsupported
+    q_table: Floats | None = None
 
     @cached_property
     def residual(self) -> Floats:
@@ -49,29 +68,92 @@ class Scores:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{k: v[rows] for k, v in values.items() if isinstance(v, np.ndarray)})
 
+    def without_tables(self) -> Self:
+        lean = replace(self, policy_table=None, weight_table=None, q_table=None)
+        return replace(lean, second_moment=None, gain_second_moment=None)
+
     def unit_weights(self, row_index: Ints, sample_weight: Floats | None) -> UnitWeights:
         return UnitWeights(self.weight, row_index, sample_weight)
 
-    def noise(self, baseline: Self | None = None) -> Noise:
-        """The headline's noise: of the value or, given a baseline, of the gain."""
-        if baseline is None:
-            return Noise(self.weight, self.residual, self.second_moment)
-        return Noise(self.weight - baseline.weight, self.residual, self.gain_second_moment)
+    def mean(self, values: Floats) -> Ratio:
+        """The mean over units of a quantity that adds up over their rows."""
+        return Ratio(values)
 
     def per_unit(self, values: Floats) -> Terms:
-        """The mean over units of a quantity that adds up over their rows."""
-        return [Ratio(values)]
+        """The same, for a quantity that is discounted as rewards are."""
+        return [self.mean(values)]
+
+    # The headline's view of the rows, which differs between kinds.
+
+    @property
+    def is_one_step(self) -> bool:
+        return True
+
+    @property
+    def lost(self) -> Floats:
+        """The share of the weight reaching a row that goes on to unsupported actions."""
+        return self.or_zeros(self.unsupported)
+
+    @property
+    def model_parts(self) -> Parts:
+        return Parts(self.v_hat, self.q_hat, self.or_zeros(self.imputed))
+
+    @property
+    def constant_parts(self) -> Parts:
+        """The parts of a model that predicts 1 everywhere."""
+        return Parts(1.0, 1.0, self.lost)
+
+    @property
+    def state_value(self) -> Floats:
+        return self.v_hat
+
+    @property
+    def prediction_error(self) -> Floats:
+        """All that the row went on to earn, less the model's prediction of that."""
+        return self.residual
+
+    @property
+    def rewards_ahead(self) -> Any:
+        """The discounted number of rewards that hang on a row's action."""
+        return 1.0
+
+    @property
+    def unit_outcomes(self) -> Floats:
+        return self.reward
+
+    def unit_peaks(self, values: Floats) -> Floats:
+        """The largest value in each unit."""
+        return values
+
+    def unit_ends(self, values: Floats) -> Floats:
+        """The value that stands for each whole unit."""
+        return values
+
+    def capped(self, cap: float) -> Capped:
+        return Capped(1.0, np.minimum(self.weight, cap))
+
+    def excess(self, cap: float) -> Floats | None:
+        """The policy's mass above the cap: by action if the tables are known, else as drawn."""
+        return self._excess(1.0, cap)
+
+    def _excess(self, prefix: Any, cap: float) -> Floats | None:
+        if self.weight_table is None or self.policy_table is None:
+            drawn: Floats = np.maximum(prefix * self.weight - cap, 0)
+            return drawn if drawn.any() else None
+        if np.max(prefix * self._heaviest, initial=0) <= cap:
+            return None
+        prefix = np.reshape(prefix, (-1, 1))
+        kept = cap / np.maximum(prefix * self.weight_table, cap)
+        return np.asarray(prefix * self.policy_table * (1 - kept))
+
+    @cached_property
+    def _heaviest(self) -> Any:
+        return None if self.weight_table is None else self.weight_table.max(axis=1)
 
     # The series of `auxiliary` that differ between kinds.
 
     def unsupported_share(self) -> Ratio:
         return Ratio(self.or_zeros(self.unsupported))
-
-    def unsupported_rewards(self) -> Terms:
-        return self.per_unit(self.or_zeros(self.unsupported))
-
-    def unsupported_imputed(self) -> Terms:
-        return self.per_unit(self.or_zeros(self.imputed))
 
     def unsupported_logged(self) -> Terms:
         return self.per_unit(self.or_zeros(self.unsupported) * self.reward)

@@ -6,14 +6,14 @@ total reward, E the mean over slates, and Ê_w the mean weighted by w.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from wouldbe.estimators import episodes
 from wouldbe.estimators.episodes import LOG_HUGE, EpisodeScores
-from wouldbe.estimators.scores import Estimator, Scores
-from wouldbe.inference.floor import Noise
+from wouldbe.estimators.scores import Capped, Estimator, Parts, Scores
 from wouldbe.inference.steps import StepMeans, logarithm
 from wouldbe.inference.terms import Ratio, Terms
 from wouldbe.inference.weights import UnitWeights
@@ -29,8 +29,7 @@ class SlateScores(EpisodeScores):
 
     def slate_total(self, values: Floats) -> Floats:
         """On every row, the sum over its slate."""
-        slate = np.cumsum(self.step == 0) - 1
-        return np.asarray(np.bincount(slate, values)[slate], float)
+        return np.asarray(np.bincount(self.unit, values)[self.unit], float)
 
     def weight_down_to(self, depth: int) -> Floats:
         """On every row, its slate's w at that position, or at the last of a shorter slate."""
@@ -43,38 +42,75 @@ class SlateScores(EpisodeScores):
         assert self.marginal_weight is not None
         return 1 + self.slate_total(self.marginal_weight - 1)
 
-    def unsupported_rewards(self) -> Terms:
-        return self.per_unit(self._leaving * (1 + self.below))
+    @property
+    def rewards_ahead(self) -> Any:
+        return 1.0 + self.below
 
 
-class WholeSlateScores(SlateScores):
-    """For a headline that weights every reward by the whole slate."""
+class RowwiseScores(SlateScores):
+    """For a headline that gives each reward one weight, and models only its position's mean."""
 
-    def noise(self, baseline: Self | None = None) -> Noise:
-        other = 0 if baseline is None else baseline.weight_down_to(self.horizon)
-        return Noise(self.weight_down_to(self.horizon) - other, self.centred)
+    @property
+    def row_weight(self) -> Floats:
+        raise NotImplementedError
 
-    def unsupported_rewards(self) -> Terms:
-        return self.per_unit(self._leaving * (self.step + 1 + self.below))
+    @cached_property
+    def model_parts(self) -> Parts:
+        return Parts(self.state_value, self.state_value, self.lost * self.state_value)
+
+    @cached_property
+    def constant_parts(self) -> Parts:
+        return Parts(1.0, 1.0, self.lost)
+
+    @property
+    def state_value(self) -> Floats:
+        return self.reward - self.centred
+
+    @property
+    def prediction_error(self) -> Floats:
+        return self.centred
+
+    @property
+    def rewards_ahead(self) -> Any:
+        return 1.0
+
+    def capped(self, cap: float) -> Capped:
+        return Capped(1.0, np.minimum(self.row_weight, cap))
+
+    def excess(self, cap: float) -> Floats | None:
+        drawn = np.maximum(self.row_weight - cap, 0)
+        return drawn if drawn.any() else None
 
 
-class ItemScores(SlateScores):
-    """For a headline that weights a reward by its own item alone. `weight` is v too."""
+class WholeSlateScores(RowwiseScores):
+    """Every reward is weighted by the whole slate."""
+
+    @cached_property
+    def row_weight(self) -> Floats:
+        return self.weight_down_to(self.horizon)
+
+    @property
+    def lost(self) -> Floats:
+        return self.slate_total(self._leaving)
+
+
+class ItemScores(RowwiseScores):
+    """A reward is weighted by its own item alone. `weight` is v too."""
+
+    @property
+    def row_weight(self) -> Floats:
+        return self.weight
+
+    def unit_ends(self, values: Floats) -> Floats:
+        return np.asarray((self.slate_total(values) / (self.step + 1))[self.last])
 
     def unit_weights(self, row_index: Ints, sample_weight: Floats | None) -> UnitWeights:
         """The mean v of each slate."""
-        mean, last = self.slate_total(self.weight) / (self.step + 1), self.last
-        counted = None if sample_weight is None else sample_weight[last]
-        return UnitWeights(mean[last], row_index[self.step == 0], counted)
-
-    def noise(self, baseline: Self | None = None) -> Noise:
-        return Noise(self.weight - (0 if baseline is None else baseline.weight), self.centred)
+        counted = None if sample_weight is None else sample_weight[self.last]
+        return UnitWeights(self.unit_ends(self.weight), row_index[self.step == 0], counted)
 
     def unsupported_share(self) -> Ratio:
         return Scores.unsupported_share(self)
-
-    def unsupported_rewards(self) -> Terms:
-        return Scores.unsupported_rewards(self)
 
     def unsupported_logged(self) -> Terms:
         return Scores.unsupported_logged(self)

@@ -1,145 +1,147 @@
-"""What widens an interval beyond the sandwich's, as pure functions of plain data."""
+"""The sums that an interval needs beyond the sandwich, and the allowance that they come to.
+
+A weighted estimate's noise is Σ d e over rows, with d the capped importance weight (for a gain,
+the difference of two) and e the residual. The sandwich sees only the products that occurred.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from wouldbe.inference.floor import NoiseSums
-from wouldbe.inference.intervals import Interval, interval
-from wouldbe.inference.reducer import Measurement
-
-BEYOND_NOISE = 3.5  # standard errors
-# Low on purpose. A small ESS shows that the large weights were drawn, so withholding at a higher
-# one would keep just the intervals most likely to miss.
-MIN_ESS_FOR_INTERVAL = 5
+from wouldbe.inference.intervals import Allowance, Interval
+from wouldbe.util.arrays import Floats
+from wouldbe.util.merging import Mergeable
 
 
-@dataclass(frozen=True)
-class Caveat:
-    """What a kind of log knows against one estimator's interval."""
+class Limits(NamedTuple):
+    """Where one unit's outcome can lie; infinite where that is not known."""
 
-    no_interval: str | None = None
-    added_variance: float = 0.0  # as a share of the sandwich's
-    has_undrawn_paths: bool = False  # whether that variance is for heavy paths that went undrawn
-    unsupported_positions: int = 0  # the rewards that unsupported mass may stand for
-    is_biased: bool = False  # if so, its interval takes in the headline's
+    floor: float = -np.inf
+    ceiling: float = np.inf
+    is_binary: bool = False  # whether it takes those two values alone
+    is_declared: bool = False
 
-
-class Overlap(NamedTuple):
-    """What one policy's weights show of the mass that the log lacks, for one metric."""
-
-    unsupported: float
-    shortfall: Measurement  # one less the mean weight and the unsupported share
-    possibly_unsupported: float  # for a policy known only on the logged action
-    excused: float | None  # standard errors of shortfall put down to chance; None: all of it
-    unit_variance: float  # of one unit's outcome
-    residual_variance: float
-    metric_range: tuple[float, float]
-    credited: float | None  # what the estimate gives to missing mass; None for a ratio
-
-    @property
-    def z(self) -> float:
-        return self.shortfall.value / max(self.shortfall.se, 1e-9)
+    def distance(self, value: float, side: int) -> float:
+        return max(side * ((self.ceiling if side > 0 else self.floor) - value), 0.0)
 
 
 @dataclass(frozen=True)
-class Uncertain:
-    """An estimate with all that its interval is made from."""
+class Extent:
+    """The least and the most of some values. Two extents add up to their union."""
 
-    point: Measurement
-    least: Measurement  # if the unsupported share earned the worst it could
-    most: Measurement
-    unseen_variance: float = 0.0
-    below: float = 0.0  # room for mass that the log does not account for
-    above: float = 0.0
-    no_point: str | None = None  # why only bounds can be given
-    no_interval: str | None = None
-    grain: float = 0.0  # what one more rare event could move it by
-    covers: "Uncertain | None" = None  # another estimate, whose interval this one's takes in
+    low: float
+    high: float
+    is_binary: bool  # whether every value is 0 or 1
 
     @classmethod
-    def plain(cls, point: Measurement) -> "Uncertain":
-        return cls(point, point, point)
+    def of(cls, values: Floats) -> "Extent":
+        low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+        return cls(low, high, bool(low >= 0 and high <= 1 and (values == values.round()).all()))
 
-    def interval(self, tail: float) -> Interval:
-        if self.no_interval:
-            return Interval(np.nan, np.nan)
-        ends = {self.least, self.most} if self.no_point else {self.least, self.point, self.most}
-        found = (interval(end, tail, self.unseen_variance, self.grain) for end in ends)
-        lows, highs = zip(*found, strict=True)
-        low, high = float(np.min(lows)) - self.below, float(np.max(highs)) + self.above
-        other = self.covers.interval(tail) if self.covers else Interval(low, high)
-        return Interval(min(low, other.low), max(high, other.high))
+    def __add__(self, other: "Extent") -> "Extent":
+        is_binary = self.is_binary and other.is_binary
+        return Extent(min(self.low, other.low), max(self.high, other.high), is_binary)
 
-    def around(self, other: Measurement, is_biased: bool = False) -> "Uncertain":
-        """Another estimator of the same quantity, with the same allowances."""
-        below = self.below + max(self.point.value - self.least.value, 0)
-        above = self.above + max(self.most.value - self.point.value, 0)
-        own = replace(self, point=other, least=other, most=other, below=below, above=above)
-        return replace(own, covers=self) if is_biased else own
+    def toward(self, side: int) -> float:
+        return max(self.high if side > 0 else -self.low, 0.0)
 
-    def over(
-        self, size: float, least: Measurement, point: Measurement, most: Measurement
-    ) -> "Uncertain":
-        """The same allowances, for this quantity divided by another of that size."""
-        scaled = self.unseen_variance / size**2, self.below / size, self.above / size
-        return Uncertain(
-            point, least, most, *scaled, self.no_point, self.no_interval, self.grain / size
+
+@dataclass(frozen=True)
+class Moments(Mergeable):
+    """Σ s, and Σ s x² and Σ s |x|³ apart for negative and positive x."""
+
+    total: float
+    squares: Floats
+    cubes: Floats
+
+    @classmethod
+    def of(cls, x: Floats, s: Floats | None = None) -> "Moments":
+        squares = x * x if s is None else x * x * s
+        return cls(
+            len(x) if s is None else s.sum(),
+            np.array([np.einsum("i,i", squares, each) for each in (x < 0, x > 0)]),
+            np.array([np.einsum("i,i", squares, np.maximum(each, 0)) for each in (-x, x)]),
         )
 
-    def with_allowances_of(self, one: "Uncertain", less: "Uncertain") -> "Uncertain":
-        """For the difference of two estimates."""
-        return replace(
-            self,
-            unseen_variance=one.unseen_variance + less.unseen_variance,
-            grain=max(one.grain, less.grain),
-            below=one.below + less.above,
-            above=one.above + less.below,
-        )
+    @property
+    def slope(self) -> float:
+        """The third moment over the second."""
+        return _ratio(self.cubes[1] - self.cubes[0], self.squares.sum())
 
-    def with_noise(
-        self, noise: NoiseSums, per: tuple[NoiseSums, float, float] | None
-    ) -> "Uncertain":
-        """`per` is a ratio's denominator's noise, the ratio, and the denominator."""
-        unseen, grain = noise.unseen_variance, noise.grain
-        if per:
-            below, ratio, size = per[0], abs(per[1]), abs(per[2]) or np.nan
-            unseen = (unseen + ratio**2 * below.unseen_variance) / size**2
-            grain = max(grain, ratio * below.grain) / size
-        return replace(self, unseen_variance=unseen, grain=grain)
+    @property
+    def sizes(self) -> Floats:
+        """The typical size of a negative and of a positive x, where each counts by its square."""
+        return np.array([_ratio(*each) for each in zip(self.cubes, self.squares, strict=True)])
 
-    def with_caveat(self, caveat: Caveat) -> "Uncertain":
-        added = self.point.se**2 * caveat.added_variance if caveat.added_variance else 0
-        reason = self.no_interval or caveat.no_interval
-        return replace(self, unseen_variance=self.unseen_variance + added, no_interval=reason)
 
-    def with_overlap(
-        self, overlap: Overlap, caveat: Caveat, subtracted: bool = False
-    ) -> "Uncertain":
-        """Allows for mass that the weights lack.
+@dataclass(frozen=True)
+class Excess(Mergeable):
+    """Mass above the cap, and its value by the model: first a baseline's, then the policy's."""
 
-        A shortfall that may be chance adds the variance of a typical residual. One that is beyond
-        chance may hide any reward in the metric's range.
+    mass: Floats
+    value: Floats
+
+
+@dataclass(frozen=True)
+class NoiseSums(Mergeable):
+    """One estimate's sums, at one cap."""
+
+    units: float  # what the estimate divides by
+    weights: Moments
+    residuals: Moments  # each row counts by E[d² | context], so contexts that matter count most
+    errors: Extent  # of the model's prediction of all that a row goes on to earn
+    excess: Excess
+
+    def within(self, shortfall: Interval, typical: float) -> "NoiseSums":
+        """Holds a modelled excess to what the mean weight's shortfall from one allows.
+
+        Mass that the model did not foresee is worth the `typical` outcome.
         """
-        (low, high), shortfall, z = overlap.metric_range, overlap.shortfall.value, overlap.z
-        unseen, below = 0.0, overlap.unsupported * caveat.unsupported_positions * (high - low)
-        above = below
-        if caveat.has_undrawn_paths:
-            scale = 4 if z > BEYOND_NOISE else min(caveat.added_variance, 1)
-            unseen += scale * max(shortfall, 0) ** 2 * overlap.unit_variance
-        if overlap.excused is not None:
-            suspect = shortfall * (1 - overlap.excused / z) if z > max(overlap.excused, 1) else 0
-            unseen += suspect**2 * overlap.residual_variance if suspect else 0
-            missing = max(overlap.possibly_unsupported, shortfall if z >= BEYOND_NOISE else 0)
-            if missing and overlap.credited is not None:
-                room = max(overlap.credited - low, 0), max(high - overlap.credited, 0)
-                below, above = (
-                    below + missing * room[subtracted],
-                    above + missing * room[not subtracted],
-                )
-        unseen += self.unseen_variance
-        wider = replace(
-            self, unseen_variance=unseen, below=self.below + below, above=self.above + above
+        masses, values = self.excess.mass, self.excess.value
+        net = masses[1] - masses[0]
+        allowed = np.clip(net, shortfall.low * self.units, shortfall.high * self.units)
+        if allowed == net or np.isnan(allowed):
+            return self
+        mass = np.array([max(masses[0], -allowed), max(masses[0] + allowed, 0)])
+        means = [v / m if m else typical for v, m in zip(values, masses, strict=True)]
+        return replace(self, excess=Excess(mass, mass * means))
+
+    def allowance(
+        self, side: int, limits: Limits, values: tuple[float, float], whole: "NoiseSums"
+    ) -> Allowance:
+        """`values` are the baseline's and the policy's. A segment sizes errors by the `whole`."""
+        if not self.units:
+            return Allowance()
+        d, e = self.weights, self.residuals
+        variance = d.squares.sum() * _ratio(e.squares.sum(), e.total) / self.units**2
+        # A row with a negative weight, which is the baseline's, hurts by erring the other way.
+        sides = -side, side
+        has_noise = whole.errors.high - whole.errors.low > 1e-9 * abs(values[0])
+        if limits.is_binary or (limits.is_declared and not has_noise):
+            sizes, shares = np.array(list(map(limits.distance, values, sides))), d.squares
+        else:
+            sizes = whole.residuals.sizes[::side]
+            shares = d.squares * whole.residuals.squares[::side]
+        event = _ratio(shares @ (d.sizes * sizes), shares.sum()) / self.units
+        room = sum(
+            mass * whole.worst_error(each, limits, predicted / mass)
+            for each, mass, predicted in zip(
+                sides, self.excess.mass, self.excess.value, strict=True
+            )
+            if mass > 0
         )
-        return wider.with_caveat(caveat)
+        return Allowance(variance, side * d.slope * e.slope / self.units, event, room / self.units)
+
+    def worst_error(self, side: int, limits: Limits, predicted: float) -> float:
+        """How wrong the model may be on undrawn mass: up to the metric's limit.
+
+        A limit that is only inferred may be far off, so the model's worst logged error caps it.
+        """
+        distance = limits.distance(predicted, side)
+        is_firm = (limits.is_declared or limits.is_binary) and np.isfinite(distance)
+        return distance if is_firm else min(distance, self.errors.toward(side))
+
+
+def _ratio(top: float, bottom: float) -> float:
+    return float(top / bottom) if bottom else 0.0

@@ -10,7 +10,7 @@ from wouldbe.util.arrays import Floats, Ints
 
 EDGES = np.array([0, 0.25, 0.5, 1, 2, 4, 6, 8, 10, 12, 20, 40, 100, 1000])
 # Absolute amounts of evidence: a small share of ten million rows is plenty.
-MIN_ESS, MIN_CLUSTERS = 100, 30
+MIN_ESS = 30  # effective independent units, be they rows or clusters, for a verdict
 KEPT = 5  # the heaviest units that a summary can name
 
 
@@ -35,6 +35,7 @@ class WeightSummary:
     counts: Floats  # of weights that are 0, then in (0, 0.25], (0.25, 0.5], … and above 1000
     log_masses: Floats
     heaviest: tuple[tuple[float, int], ...]  # (log weight, place), largest first
+    log_tail: Floats  # the MIN_ESS largest, in rising order
 
     @classmethod
     def of(cls, weights: UnitWeights) -> "WeightSummary":
@@ -56,6 +57,7 @@ class WeightSummary:
                 counts=np.bincount(bins, sampling, len(EDGES) + 1).astype(float),
                 log_masses=np.log(np.bincount(bins, counted, len(EDGES) + 1)) + log_scale,
                 heaviest=tuple((np.log(counted[i]) + log_scale, int(row_index[i])) for i in top),
+                log_tail=np.log(_tail(scaled[scaled > 0])) + log_scale,
             )
 
     def __add__(self, other: "WeightSummary") -> "WeightSummary":
@@ -69,6 +71,7 @@ class WeightSummary:
             self.counts + other.counts,
             np.logaddexp(self.log_masses, other.log_masses),
             tuple(heaviest[:KEPT]),
+            _tail(np.concatenate([self.log_tail, other.log_tail])),
         )
 
     @property
@@ -105,6 +108,19 @@ class WeightSummary:
 
     def mass_above(self, edge: float) -> float:
         return sum(map(self.share_of, self.log_masses[1:][edge <= EDGES]))
+
+    def excess_by_tail(self, cap: float) -> float:
+        """E[(w − cap)₊], if the largest weights go on as the Pareto tail that Hill's index fits."""
+        if len(logs := self.log_tail) < 2 or not (index := np.mean(logs[1:] - logs[0])) > 0:
+            return 0.0
+        if index >= 1:
+            return np.inf
+        beyond = max(np.log(cap) - logs[0], 0) * (1 - 1 / index)
+        return (len(logs) - 1) / self.units * _exp(logs[0] + beyond) * float(index / (1 - index))
+
+
+def _tail(values: Floats) -> Floats:
+    return np.sort(np.partition(values, -MIN_ESS)[-MIN_ESS:] if len(values) > MIN_ESS else values)
 
 
 def _largest(values: Floats) -> list[int]:

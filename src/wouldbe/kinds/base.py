@@ -10,10 +10,11 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from wouldbe.config import Config
+from wouldbe.estimators.calibrated import HEADLINE
 from wouldbe.estimators.registry import ESTIMATORS
 from wouldbe.estimators.scores import Estimator, Need
-from wouldbe.inference.allowances import Caveat
 from wouldbe.inference.confounding import Exposure
+from wouldbe.inference.uncertain import Caveat
 from wouldbe.inference.weights import WeightSummary
 from wouldbe.kinds.scored import ScoredChunk
 from wouldbe.logs import Log
@@ -32,10 +33,15 @@ Sums = TypeVar("Sums")  # a kind's own aggregates, which add up across chunks
 class Method(NamedTuple):
     """The estimators that judge one policy. They follow from the config alone."""
 
-    headline: str
-    cross_check: str | None = None  # also consistent, so it must agree with the headline
+    basis: str  # the textbook estimator whose weights and assumptions the headline shares
+    cross_check: str | None = None  # also consistent, so it must agree with the basis
     clipped: Mapping[str, str] = {}  # those that take the `clip`, each with its unclipped twin
     is_smoothed: bool = False  # if so, the interval allows for its `smoothing_bias`
+    models_weights: bool = False  # if so, the reward model must stay able to make up for them
+
+    @property
+    def headline(self) -> str:
+        return self.basis if self.is_smoothed else HEADLINE
 
 
 @dataclass(frozen=True)
@@ -138,13 +144,6 @@ class Kind(ABC):
         costs, gross = self.costs(outcome), chunk.outcomes[outcome]
         return gross - costs[chunk.action] if costs.any() else gross
 
-    def mean_rewards(self, sample: Chunk) -> dict[str, float]:
-        """By outcome. A `prob` policy has no reward model, so its residuals are from these."""
-        return {
-            outcome: np.average(self.net_reward(sample, outcome), weights=sample.sample_weight)
-            for outcome in self.config.outcomes
-        }
-
 
 @dataclass(frozen=True)
 class Scorer(ABC, Generic[Sums]):
@@ -172,9 +171,10 @@ class Scorer(ABC, Generic[Sums]):
             return "It needs the policy's probability of every action, not of the logged one alone."
         return None
 
-    def unknown_range(self, low: float, high: float) -> tuple[float, float]:
-        """The range of a reward where support is missing, given that of a logged one."""
-        return low, high
+    @property
+    def horizon(self) -> int:
+        """The most rewards in one unit."""
+        return 1
 
     def trial_variance(self, sample: ScoredChunk, policy: str, share: float) -> float | None:
         """The variance of the gain from one unit of a trial, if less than a plain A/B test's."""
@@ -192,7 +192,8 @@ class Scorer(ABC, Generic[Sums]):
     @property
     def estimators(self) -> dict[str, Estimator]:
         config, asked = self.kind.config, self.kind.config.estimators
-        headlines = [self.kind.method(policy).headline for policy in config.scored_policies]
+        methods = map(self.kind.method, config.scored_policies)
+        headlines = [name for method in methods for name in (method.headline, method.basis)]
         return {
             name: estimator
             for name, estimator in self.kind.registry.items()

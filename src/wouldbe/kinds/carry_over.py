@@ -18,11 +18,11 @@ import numpy as np
 from wouldbe.config import Config
 from wouldbe.estimators.episodes import EpisodeScores
 from wouldbe.estimators.scores import Scores
-from wouldbe.inference.allowances import Uncertain
-from wouldbe.inference.intervals import verdict_tail
+from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.quantities import Estimated, Known, Quantity
 from wouldbe.inference.reducer import Measurement, Summands, measure
 from wouldbe.inference.steps import running_sum
+from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.scored import Scope, ScoredChunk, of_metric, scope_of
 from wouldbe.util.arrays import Floats, Ints
 
@@ -149,9 +149,7 @@ class _Histories:
             return scores.prefix_weight * correction + (
                 0 if key.memory else scores.first * scores.v_hat
             )
-        return correction + (
-            scores.q_hat if self.config.form(key.policy) == "prob" else scores.v_hat
-        )
+        return correction + scores.v_hat
 
     def _earlier(self, key: Product) -> Floats:
         scores, cluster = self.part[key.policy, key.outcome], self.part.cluster

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from wouldbe.config import LOGGER
+from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import Kind
 from wouldbe.logs.chunk import Chunk
 from wouldbe.models.encoding import Encoder, Inputs
@@ -35,7 +36,11 @@ class Discrete(Kind):
             return logging
         if self.config.propensities == "estimated":
             return self.estimated(logging, model, inputs)
-        return replace(logging, modelled_table=model.predict(inputs, chunk))
+        choices = len(self.actions) if chunk.eligible is None else chunk.eligible.sum(axis=1)
+        exploration = np.minimum(model.exploration, (1 - propensity) / np.maximum(choices - 1, 1))
+        return replace(
+            logging, modelled_table=model.predict(inputs, chunk), exploration=exploration
+        )
 
     def estimated(
         self, logging: LoggingPolicy, model: PropensityModel, inputs: Inputs
@@ -80,4 +85,10 @@ class Discrete(Kind):
                 return None
             sample = sample.subsample(diagnostic_rows(self.width))
         actions = len(self.actions)
-        return fit_propensities(self.config, actions, sample, encoder, encode(sample), map_folds)
+        model = fit_propensities(self.config, actions, sample, encoder, encode(sample), map_folds)
+        if self.config.propensities != "logged":
+            return model
+        # A least propensity that many rows share is the logger's floor, as under ε-greedy.
+        least = sample.propensities.min()
+        is_floor = np.isclose(sample.propensities, least, rtol=1e-6, atol=0).sum() >= MIN_ESS
+        return replace(model, exploration=least * is_floor)

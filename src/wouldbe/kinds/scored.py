@@ -10,11 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wouldbe.config import Config, denominator
+from wouldbe.estimators.calibrated import Tuning
 from wouldbe.estimators.scores import Scores
 from wouldbe.inference.quantities import Estimated, Quantity
 from wouldbe.inference.reducer import Summands
 from wouldbe.inference.terms import Terms
 from wouldbe.logs.chunk import Chunk
+from wouldbe.models.folds import fold_of
 from wouldbe.util.arrays import Bools, Floats, Ints, renumber
 
 
@@ -62,7 +64,7 @@ class Series(Estimated):
     policy: str
     outcome: str
     scope: Scope = EVERYWHERE
-    threshold: float | None = None
+    threshold: float | Tuning | None = None
 
 
 def of_metric(config: Config, metric: str, of_outcome: Callable[[str], Quantity]) -> Quantity:
@@ -94,9 +96,13 @@ class ScoredChunk:
     ) -> "ScoredChunk":
         """`score` takes an outcome, and gives the function that scores each policy on it."""
         scores: dict[tuple[str, str], Scores] = {}
+        fold = fold_of(chunk.split_hash, config.models.folds).astype(np.int8)
         for outcome in config.outcomes:
             of_policy = score(outcome)
-            scores |= {(name, outcome): of_policy(name) for name in config.scored_policies}
+            scores |= {
+                (name, outcome): replace(of_policy(name), fold=fold)
+                for name in config.scored_policies
+            }
         segments, time = chunk.segments, chunk.time
         if chunk.step is not None:  # a unit belongs to the segment of its first row
             first = np.arange(len(chunk)) - chunk.step
@@ -134,10 +140,7 @@ class ScoredChunk:
 
     def lean(self) -> "ScoredChunk":
         """A copy without caches, or what only the aggregates need."""
-        scores = {
-            key: replace(scores, second_moment=None, gain_second_moment=None)
-            for key, scores in self.scores.items()
-        }
+        scores = {key: scores.without_tables() for key, scores in self.scores.items()}
         return replace(self, scores=scores, _views={})
 
     def _meets(self, condition: HeldOut | Segment) -> Any:

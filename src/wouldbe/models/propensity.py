@@ -51,6 +51,7 @@ class PropensityModel:
     straight: int
     floor: float  # keeps an action that a fold never saw from an infinite weight
     losses: Mapping[str, float]  # out of fold, of each classifier that was tried
+    exploration: float = 0.0  # a least probability that the logged propensities show
 
     def predict(self, inputs: Inputs, chunk: Chunk) -> Floats:
         linear, eligible = inputs.linear, chunk.eligible

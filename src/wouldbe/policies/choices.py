@@ -73,6 +73,12 @@ class Choice:
         table = self.table - less.table if less and less.table is not None else self.table
         return np.asarray(np.einsum("ij,ij,ij->i", table, table, logging.inverse))
 
+    def tables(self, logging: LoggingPolicy) -> tuple[Floats, Floats] | None:
+        """π and w, for each action or group of like actions."""
+        if self.table is None or logging.inverse is None:
+            return None
+        return self.table, self.table * logging.inverse
+
     def v_hat(self, q: Predictions) -> Floats:
         """Σ π q."""
         if self.table is None:
@@ -145,6 +151,16 @@ class SparseChoice(Choice):
         if less is None:
             return own
         return own + less._cross_moment(less, actions) - 2 * self._cross_moment(less, actions)
+
+    def tables(self, logging: LoggingPolicy) -> tuple[Floats, Floats] | None:
+        if not logging.support.is_uniform:
+            return None
+        actions, at_random = len(logging.support.never), 1 - self.greedy_share
+        greedy = self.greedy_share * (self.action >= 0) + at_random / actions
+        others = np.full(len(greedy), at_random)
+        return np.array([greedy, others * (1 - 1 / actions)]).T, np.array(
+            [greedy * actions, others]
+        ).T
 
     def v_hat(self, q: Predictions) -> Floats:
         return self._greedy_value(q) + (1 - self.greedy_share) * q.mean

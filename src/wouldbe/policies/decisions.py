@@ -37,6 +37,8 @@ class Weights(TypedDict):
     unsupported: Floats | None
     second_moment: Floats | None
     gain_second_moment: Floats | None
+    policy_table: Floats | None
+    weight_table: Floats | None
 
 
 class Values(TypedDict):
@@ -45,6 +47,13 @@ class Values(TypedDict):
     q_hat: Floats
     v_hat: Floats
     imputed: Floats | None
+    q_table: Floats | None
+
+
+def context_values(baseline: Floats, weights: Weights) -> Values:
+    """A `prob` policy can use only a model that ignores the action."""
+    imputed = None if weights["unsupported"] is None else weights["unsupported"] * baseline
+    return Values(q_hat=baseline, v_hat=baseline, imputed=imputed, q_table=None)
 
 
 @dataclass(frozen=True)
@@ -57,17 +66,26 @@ class Decisions:
     def weights(self, policy: str) -> Weights:
         logging, is_logger = self.logging, self.config.is_logger(policy)
         own, baseline = self.with_table(policy), self.with_table(self.config.baseline)
+        policy_table, weight_table = own.tables(logging) or (None, None)
         return Weights(
             weight=self.choices[policy].logged / logging.propensity,
             unsupported=None if is_logger else own.unsupported(logging),
             second_moment=own.second_moment(logging),
             gain_second_moment=own.second_moment(logging, less=baseline),
+            policy_table=policy_table,
+            weight_table=weight_table,
         )
 
     def values(self, policy: str, q: Predictions) -> Values:
         choice = self.choices[policy]
         imputed = None if self.config.is_logger(policy) else choice.imputed(q, self.logging)
-        return Values(q_hat=q.q_hat, v_hat=choice.v_hat(q), imputed=imputed)
+        table = None if choice.table is None else q.table
+        return Values(q_hat=q.q_hat, v_hat=choice.v_hat(q), imputed=imputed, q_table=table)
+
+    def logging_value(self, q: Predictions) -> Floats:
+        """The reward to be expected in each context, whatever action was then drawn."""
+        logging = self.with_table(LOGGER)
+        return q.mean if logging.table is None else logging.v_hat(q)
 
     def support(self) -> Usage:
         """The part of the usage that validation checks."""

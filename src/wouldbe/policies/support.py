@@ -77,6 +77,7 @@ class LoggingPolicy:
     table: Floats | None = None
     zero_propensity: Bools | None = None
     modelled_table: Floats | None = None  # stands in for `table`, and only ever widens intervals
+    exploration: Floats | None = None  # by row, a least probability that overrules that model
 
     @property
     def probabilities(self) -> Floats | None:
@@ -88,6 +89,8 @@ class LoggingPolicy:
         if self.probabilities is None:
             return None
         inverse = 1 / np.maximum(self.probabilities, self.min_propensity)
+        if self.exploration is not None:
+            inverse = np.minimum(inverse, 1 / np.maximum(self.exploration, 1e-300)[:, None])
         return inverse if self.zero_propensity is None else inverse * ~self.zero_propensity
 
 

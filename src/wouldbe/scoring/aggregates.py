@@ -1,16 +1,19 @@
 """The sums that diagnostics need, taken while a chunk is being scored."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from wouldbe.config import Config
-from wouldbe.estimators.scores import Scores
-from wouldbe.inference.floor import NoiseSums
+from wouldbe.estimators.calibrated import MAX_CAP, Tunings
+from wouldbe.inference.allowances import NoiseSums
 from wouldbe.inference.terms import RatioTotals, total
 from wouldbe.inference.weights import UnitWeights, WeightSummary
 from wouldbe.kinds.scored import Scope, ScoredChunk, Segment, scope_of
-from wouldbe.util.arrays import Bools, Floats, Ints
+from wouldbe.scoring.noise import Noise
+from wouldbe.util.arrays import Bools, Floats
 from wouldbe.util.merging import Mergeable
 
 ROUNDING = 1e-7
@@ -22,17 +25,13 @@ class PolicyAggregates(Mergeable):
 
     rows: int
     weights: WeightSummary
+    capped_weights: WeightSummary  # under the primary metric's lowest cap, as is the next
     clusters: WeightSummary  # of the weights summed in each cluster
-    value_noise: dict[str, NoiseSums]  # by outcome
-    gain_noise: dict[str, NoiseSums]
     events: Floats  # of the primary metric's unusual values: their number, Σw and Σw²
+    noise: dict[tuple[str, float, bool], NoiseSums]  # by outcome, cap, and whether of the gain
     unsupported: RatioTotals
     differing_rows: int  # from the baseline
-    rows_without_second_moments: int  # where the weights that might have been drawn are unknown
-
-    @property
-    def has_second_moments(self) -> bool:
-        return not self.rows_without_second_moments
+    rows_without_tables: int  # where the weights that might have been drawn are unknown
 
     @property
     def unsupported_share(self) -> float:
@@ -43,13 +42,6 @@ class PolicyAggregates(Mergeable):
         return bool(self.rows) and not (self.differing_rows or self.unsupported.numerator)
 
     @property
-    def expected_ess(self) -> float:
-        """The effective sample, counting the weights that might have been drawn and were not."""
-        noise = next(iter(self.value_noise.values()))
-        undrawn = noise.d2 / noise.expected_d2 if noise.expected_d2 else 1
-        return self.weights.ess * min(undrawn, 1)
-
-    @property
     def effective_events(self) -> float:
         _, weights, squares = self.events
         return float(weights**2 / squares) if squares else 0.0
@@ -57,11 +49,13 @@ class PolicyAggregates(Mergeable):
     @property
     def expected_events(self) -> float:
         """What the effective sample would hold at the logger's rate of events."""
-        return float(self.weights.ess * self.events[0] / max(self.weights.population, 1e-300))
+        return float(
+            self.capped_weights.ess * self.events[0] / max(self.weights.population, 1e-300)
+        )
 
 
 def aggregate_policies(
-    config: Config, scored: ScoredChunk, is_event: Bools
+    config: Config, tunings: Mapping[tuple[str, str], Tunings], scored: ScoredChunk, is_event: Bools
 ) -> dict[tuple[str, Scope], PolicyAggregates]:
     segments = [
         Segment(column, value)
@@ -69,7 +63,7 @@ def aggregate_policies(
         for value in labels.unique()
     ]
     return {
-        (policy, scope): _aggregate(config, policy, scored.within(scope), is_event)
+        (policy, scope): _aggregate(config, tunings, policy, scope, scored.within(scope), is_event)
         for policy in config.scored_policies
         for scope in (
             scope_of(config, policy),
@@ -78,35 +72,47 @@ def aggregate_policies(
     }
 
 
-def _aggregate(config: Config, policy: str, view: ScoredChunk, is_event: Bools) -> PolicyAggregates:
-    sampling = view.sample_weight
+def _aggregate(
+    config: Config,
+    tunings: Mapping[tuple[str, str], Tunings],
+    policy: str,
+    scope: Scope,
+    view: ScoredChunk,
+    is_event: Bools,
+) -> PolicyAggregates:
+    sampling, is_segment = view.sample_weight, any(isinstance(each, Segment) for each in scope)
     own, baseline = view[policy, config.primary], view[config.baseline, config.primary]
-    weights = WeightSummary.of(own.unit_weights(view.row_index, sampling))
+    raw = own.unit_weights(view.row_index, sampling)
+    weights, weight = (
+        WeightSummary.of(raw),
+        own.capped(min(tunings[policy, config.primary].caps)).weight,
+    )
+    capped = UnitWeights(own.unit_ends(weight), raw.row_index, raw.sample_weight)
+    is_cut = raw.log_scale or not np.array_equal(raw.scaled, capped.scaled)
+    capped_weights = clusters = WeightSummary.of(capped) if is_cut else weights
+    if view.cluster is not None:
+        counted = capped.scaled * (1 if raw.sample_weight is None else raw.sample_weight)
+        sums = np.bincount(own.unit_weights(view.cluster, None).row_index, counted).astype(float)
+        clusters = WeightSummary.of(UnitWeights(sums, np.arange(len(sums))))
     events = np.flatnonzero(is_event if view.rows is None else is_event[view.rows])
-    counted = np.ones(len(events)) if sampling is None else sampling[events]
-    on_events = own.noise().weight[events] * counted
+    counts = np.ones(len(events)) if sampling is None else sampling[events]
+    on_events = own.capped(MAX_CAP).weight[events] * counts
     differs = np.abs(own.weight - baseline.weight) > ROUNDING
     if not config.is_logger(config.baseline):  # two policies can also differ on undrawn actions
         differs |= ~np.isclose(own.v_hat, baseline.v_hat, rtol=ROUNDING, atol=0)
-
-    def noise(outcome: str, against_baseline: bool) -> NoiseSums:
-        other = view[config.baseline, outcome] if against_baseline else None
-        return NoiseSums.of(view[policy, outcome].noise(other), sampling, weights.population)
-
+    noise: dict[tuple[str, float, bool], NoiseSums] = {}
+    for outcome, is_gain in product(config.outcomes, (True,) if is_segment else (False, True)):
+        tuned, other = tunings[policy, outcome], view[config.baseline, outcome] if is_gain else None
+        source = Noise(view[policy, outcome], other, sampling, tuned.point.cap)
+        noise |= {(outcome, cap, is_gain): source.sums(tuned, cap) for cap in tuned.caps}
     return PolicyAggregates(
         rows=len(view.row_index),
         weights=weights,
-        clusters=weights if view.cluster is None else _by_cluster(own, view.cluster, sampling),
-        value_noise={outcome: noise(outcome, False) for outcome in config.outcomes},
-        gain_noise={outcome: noise(outcome, True) for outcome in config.outcomes},
-        events=np.array([counted.sum(), on_events.sum(), total(on_events, on_events)]),
+        capped_weights=capped_weights,
+        clusters=clusters,
+        events=np.array([counts.sum(), on_events.sum(), total(on_events, on_events)]),
+        noise=noise,
         unsupported=own.unsupported_share().totals(sampling),
         differing_rows=int(np.count_nonzero(differs)),
-        rows_without_second_moments=len(view.row_index) if own.second_moment is None else 0,
+        rows_without_tables=len(view.row_index) if own.weight_table is None else 0,
     )
-
-
-def _by_cluster(own: Scores, cluster: Ints, sampling: Floats | None) -> WeightSummary:
-    scaled, of_unit, counted, log_scale = own.unit_weights(cluster, sampling)
-    sums = np.bincount(of_unit, scaled if counted is None else scaled * counted).astype(float)
-    return WeightSummary.of(UnitWeights(sums, np.arange(len(sums)), None, log_scale))

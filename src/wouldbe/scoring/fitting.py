@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from wouldbe.estimators.calibrated import Tunings
 from wouldbe.kinds.base import Assessment, Kind, Scorer
 from wouldbe.kinds.scored import ScoredChunk
 from wouldbe.logs import Log
 from wouldbe.models.folds import MapFolds, diagnostic_rows
+from wouldbe.scoring.limits import Observed, limits_of
+from wouldbe.scoring.tuning import tune
 from wouldbe.util.threads import without_blas_threads
 
 TRAINING_CELLS = 16_000_000
@@ -21,6 +24,7 @@ class Fitted:
     sample: ScoredChunk  # a part of the training sample, for tuning and planning
     assessment: Assessment  # from that sample
     thresholds: dict[tuple[str, str, str], float]  # by estimator, policy and outcome
+    tunings: dict[tuple[str, str], Tunings]  # of the headline, by policy and outcome
     usual_value: float | None
 
 
@@ -33,9 +37,11 @@ def fit(log: Log, kind: Kind, map_folds: MapFolds = map) -> Fitted:
         scorer = kind.fit(training, map_folds)
         scored, _, _ = scorer.score(sample)
         assessment = scorer.examine(sample, scored)
+        limits = {o: limits_of(scorer, o, Observed.of(sample, scored, o)) for o in config.outcomes}
+        tunings = {(p, o): tune(scorer, scored, p, o, limits[o]) for p, o in scored.scores}
     values, counts = np.unique(training.outcomes[config.primary], return_counts=True)
     usual = float(values[counts.argmax()]) if counts.max() >= USUAL_SHARE * len(training) else None
-    return Fitted(scorer, scored, assessment, _thresholds(scorer, scored), usual)
+    return Fitted(scorer, scored.lean(), assessment, _thresholds(scorer, scored), tunings, usual)
 
 
 def _thresholds(scorer: Scorer[Any], sample: ScoredChunk) -> dict[tuple[str, str, str], float]:

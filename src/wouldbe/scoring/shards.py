@@ -18,6 +18,7 @@ from wouldbe.logs.chunk import Chunk
 from wouldbe.policies.decisions import Usage
 from wouldbe.scoring.aggregates import PolicyAggregates, aggregate_policies
 from wouldbe.scoring.fitting import Fitted
+from wouldbe.scoring.limits import Observed
 from wouldbe.util.merging import Mergeable
 from wouldbe.util.progress import with_progress
 from wouldbe.util.threads import without_blas_threads
@@ -31,6 +32,7 @@ class Scored(Mergeable):
     aggregates: dict[tuple[str, Scope], PolicyAggregates] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     clusters: int = 0
+    observed: dict[str, Observed] = field(default_factory=dict)  # by outcome
     sums: Any = None  # the kind's own, which only its scorer reads
 
 
@@ -61,9 +63,10 @@ def _score_chunk(fitted: Fitted, spill: Path | None, chunk: Chunk) -> Scored:
     config, (scored, usage, sums) = fitted.scorer.kind.config, fitted.scorer.score(chunk)
     primary, usual = chunk.outcomes[config.primary], fitted.usual_value
     is_event = np.zeros(len(chunk), bool) if usual is None else primary != usual
-    aggregates = aggregate_policies(config, scored, is_event)
+    aggregates = aggregate_policies(config, fitted.tunings, scored, is_event)
+    observed = {outcome: Observed.of(chunk, scored, outcome) for outcome in config.outcomes}
     clusters = len(chunk) if chunk.cluster is None else int(chunk.cluster[-1]) + 1
-    return Scored([_keep(scored.lean(), spill)], aggregates, usage, clusters, sums)
+    return Scored([_keep(scored.lean(), spill)], aggregates, usage, clusters, observed, sums)
 
 
 def _keep(scored: ScoredChunk, spill: Path | None) -> Callable[[], ScoredChunk]:

@@ -35,16 +35,12 @@ class Overlap:
     population: float = 0
     counts: dict[int, Floats] = field(default_factory=dict)  # by day, then action
     is_uniform: bool = True
-    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     bad_outputs: dict[tuple[str, str], list[int]] = field(default_factory=dict)
     bad_rows: Counter[tuple[str, str]] = field(default_factory=Counter)
     rows_after_training: dict[str, int] = field(default_factory=dict)  # by policy
 
     def add(self, chunk: Chunk, usage: Usage | BadOutput) -> None:
         self.population += chunk.counts.sum()
-        for name, values in chunk.outcomes.items():
-            low, high = self.ranges.get(name, (np.inf, -np.inf))
-            self.ranges[name] = min(low, values.min()), max(high, values.max())
         if actions := len(self.kind.actions):
             self._add_actions(chunk, actions)
         policies, held_out = self.kind.config.policies, held_out_rows(self.kind.config, chunk)

@@ -38,7 +38,6 @@ class Validation:
     log: Log  # the one to go on with: it lacks the quarantined rows
     checks: list[Check]
     kind: Kind  # with all that the log shows of its support
-    ranges: dict[str, tuple[float, float]]  # of each outcome, as observed
     suite_results: list[Document]  # of Great Expectations; they quote no id or text of the log
 
 
@@ -68,7 +67,7 @@ def validate(log: Log) -> Validation:
         runs.append(LEAKAGE.run(_leakage_findings(log, sample, overlap, audit, is_doubted)))
     _refuse_on_failure(runs)
     checks = with_acceptances(log.config, _checks(runs))
-    return Validation(log, checks, overlap.kind, overlap.ranges, _results(runs))
+    return Validation(log, checks, overlap.kind, _results(runs))
 
 
 def validate_rows(log: Log) -> tuple[Log, list[SuiteRun]]:

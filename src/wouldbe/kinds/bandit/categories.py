@@ -6,7 +6,7 @@ import numpy as np
 
 from wouldbe.config import LOGGER
 from wouldbe.estimators.catalogue import direct_effect_p_value, sums_by_action
-from wouldbe.inference.allowances import Caveat
+from wouldbe.inference.uncertain import Caveat
 from wouldbe.kinds.base import Assessment, Kind
 from wouldbe.logs.chunk import Chunk
 from wouldbe.models.catalogue import Items

@@ -95,7 +95,6 @@ class Bandit(Discrete):
             encoder,
             fit_rewards(config, layers(len(sample)), sample, inputs, map_folds),
             self.fit_logging_model(sample, encoder, lambda c: encoder(c.features), map_folds),
-            self.mean_rewards(sample),
             learned,
             float(sample.split_hash.max()),
             Categories.of(self, self.items, sample),
@@ -113,7 +112,6 @@ class BanditScorer(Scorer[DirectEffects]):
     encoder: Encoder
     reward_models: Mapping[str, RewardModel]
     logging_model: PropensityModel | None
-    mean_rewards: Mapping[str, float]
     learned_policies: Mapping[str, GreedyPolicy]
     last_training_hash: float
     categories: Categories | None
@@ -129,9 +127,9 @@ class BanditScorer(Scorer[DirectEffects]):
         by_day = {n: np.interp(chunk.day, *each) for n, each in self.stabilising_weights.items()}
 
         def score(outcome: str) -> Callable[[str], Scores]:
-            q, mean = self.predictions(chunk, inputs, outcome), self.mean_rewards[outcome]
+            q = self.predictions(chunk, inputs, outcome)
             return lambda name: replace(
-                one_step_scores(self.kind, decisions, name, outcome, weights[name], q, mean),
+                one_step_scores(self.kind, decisions, name, outcome, weights[name], q),
                 marginal_weight=marginal.get(name),
                 stabilising_weight=by_day.get(name),
             )

@@ -10,7 +10,7 @@ from wouldbe.kinds.base import Kind
 from wouldbe.models.encoding import Inputs
 from wouldbe.models.reward import RewardModel
 from wouldbe.policies.choices import Predictions
-from wouldbe.policies.decisions import Decisions, Weights
+from wouldbe.policies.decisions import Decisions, Weights, context_values
 from wouldbe.util.arrays import Bools, Floats, Ints, at_action, row_dot
 
 
@@ -42,12 +42,11 @@ def one_step_scores(
     outcome: str,
     weights: Weights,
     q: Predictions,
-    mean_reward: float,
 ) -> Scores:
     config, chunk, choice = kind.config, decisions.logging.chunk, decisions.choices[policy]
     values, truth = decisions.values(policy, q), None
     if config.form(policy) == "prob":
-        values["q_hat"] = np.full(len(chunk), mean_reward)
+        values = context_values(decisions.logging_value(q), weights)
     if chunk.truth is not None and outcome == config.primary:
         means, truth = chunk.truth - kind.costs(outcome), np.full(len(chunk), np.nan)
         if choice.table is not None and not choice.unseen:

@@ -178,7 +178,7 @@ class Sensitivity:
         varied, primary = replace(decisions, logging=logging, choices=choices), self.primary
         scores = {
             (name, primary): one_step_scores(
-                self.kind, varied, name, primary, varied.weights(name), q, 0
+                self.kind, varied, name, primary, varied.weights(name), q
             )
             for name in choices
         }
@@ -190,7 +190,7 @@ class Sensitivity:
 
     def _gains(self, scored: ScoredChunk, names: Iterable[str]) -> dict[str, Measurement]:
         def value(policy: str, held_out_for: str) -> Series:
-            return self._value(policy, self.kind.method(policy).headline, held_out_for)
+            return self._value(policy, self.kind.method(policy).basis, held_out_for)
 
         gains = {name: value(name, name) - value(self.kind.config.baseline, name) for name in names}
         measured = measure([scored.lean], gains.values())

@@ -13,7 +13,7 @@ from wouldbe.errors import ConfigError
 from wouldbe.estimators import kernel
 from wouldbe.estimators.kernel import KernelScores, KernelWeights, Window, kernel_weights
 from wouldbe.estimators.scores import Scores
-from wouldbe.inference.allowances import Caveat
+from wouldbe.inference.uncertain import Caveat
 from wouldbe.kinds.base import Assessment, Kind, Method, ScoredLog, Scorer
 from wouldbe.kinds.continuous.action_range import ActionRange
 from wouldbe.kinds.continuous.jumps import Profiles, find_jump, profile
@@ -75,9 +75,8 @@ class Continuous(Kind):
         action_range = self.action_range.given(inputs.linear[:, : encoder.straight], sample.action)
         mean_density = float(np.average(sample.propensities, weights=sample.sample_weight))
         reference = config.bandwidth or kernel.reference_bandwidth(mean_density, self.rows)
-        scorer = ContinuousScorer(
-            self, encoder, models, action_range, self.mean_rewards(sample), reference, {}
-        )
+        usual = float(np.median(sample.action))
+        scorer = ContinuousScorer(self, encoder, models, action_range, usual, reference, {})
         q_hat = models[config.primary].at(inputs, self.fold(sample), sample.action)
         residual = sample.outcomes[config.primary] - q_hat
         bandwidths = {
@@ -116,7 +115,7 @@ class ContinuousScorer(Scorer[Profiles]):
     encoder: Encoder
     reward_models: Mapping[str, RewardModel]
     action_range: ActionRange  # given the features
-    mean_rewards: Mapping[str, float]
+    usual_action: float
     reference_bandwidth: float
     bandwidths: Mapping[str, float]
 
@@ -130,13 +129,15 @@ class ContinuousScorer(Scorer[Profiles]):
 
         def score(outcome: str) -> Callable[[str], Scores]:
             model, reward = self.reward_models[outcome], chunk.outcomes[outcome]
-            q_hat, mean = model.at(inputs, fold, chunk.action), self.mean_rewards[outcome]
+            q_hat = model.at(inputs, fold, chunk.action)
 
             def of_policy(name: str) -> Scores:
                 if name not in targets:
                     weight = chunk.choices.get(name, density) / density
-                    own = np.full(len(chunk), mean) if config.form(name) == "prob" else q_hat
-                    return Scores(reward=reward, weight=weight, q_hat=own, v_hat=q_hat)
+                    own = q_hat
+                    if config.form(name) == "prob":  # its model may not depend on the action
+                        own = model.at(inputs, fold, np.full(len(chunk), self.usual_action))
+                    return Scores(reward=reward, weight=weight, q_hat=own, v_hat=own)
                 (weights, lost), v_hat = kernels[name], model.at(inputs, fold, targets[name])
                 if outcome == config.primary:
                     offset = (chunk.action - targets[name]) / self.reference_bandwidth

@@ -8,11 +8,11 @@ from itertools import product
 import numpy as np
 
 from wouldbe.config import LOGGER
+from wouldbe.estimators.calibrated import HEADLINE
 from wouldbe.estimators.episodes import EpisodeScores, history_effect
-from wouldbe.inference.allowances import BEYOND_NOISE, MIN_ESS_FOR_INTERVAL, Caveat
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.reducer import measure
-from wouldbe.inference.weights import MIN_ESS
+from wouldbe.inference.uncertain import BEYOND_NOISE, MIN_ESS_FOR_INTERVAL, Caveat
 from wouldbe.kinds.base import Assessment, PolicyAssessment, ScoredLog, Scorer
 from wouldbe.kinds.carry_over import unseen_shift
 from wouldbe.kinds.episodes.coverage import Coverage
@@ -24,6 +24,7 @@ from wouldbe.result import Reason, TableData
 from wouldbe.util.wording import number
 
 MAX_STEPS_SHOWN = 60
+MIN_PATHS = 100  # effective whole episodes, for an estimate on them to contradict a model
 TRUST_A_MODEL = ("dm", "magic", "marginal_is")  # their standard errors leave out its error
 
 
@@ -52,46 +53,36 @@ class EpisodeAssessor:
                 self._weigh_evidence(policy, found)
 
     def _weigh_evidence(self, policy: str, found: PolicyAssessment) -> None:
-        config, headline = self.scorer.kind.config, self.scorer.kind.method(policy).headline
-        sums, is_marginal = self._step_sums(policy, headline), headline == "drl"
-        if (ess := sums.ess.min() if is_marginal else sums.path_ess) < MIN_ESS:
-            message = (
-                f"Over its steps the weights leave an effective sample of {number(ess)} episodes; "
-                f"a verdict needs {MIN_ESS}."
-            )
-            found.doubts.append(Reason(code="low_ess", message=message))
+        config, is_marginal = (
+            self.scorer.kind.config,
+            self.scorer.kind.method(policy).basis == "drl",
+        )
         not_markov = next(self._markov_failures(policy), None) if is_marginal else None
         if not_markov:
             found.doubts.append(Reason(code="not_markov", message=not_markov))
-        main = self._caveat(policy, headline, bool(not_markov))
         for name, metric in product(self.scorer.estimators, config.metrics):
-            caveat = Caveat(main.no_interval, is_biased=name in TRUST_A_MODEL)
-            if name == headline:
-                caveat = main
-            elif name == "first_step_dm":
-                caveat = Caveat("It is inconsistent: more data would not mend it.")
-            elif is_marginal and name not in TRUST_A_MODEL:
-                own = self._caveat(policy, name, bool(not_markov))
-                caveat = Caveat(main.no_interval or own.no_interval, own.added_variance)
-            found.caveats[name, metric] = caveat
+            caveat = self._caveat(policy, name, is_marginal, bool(not_markov))
+            found.caveats[name, metric] = replace(caveat, is_biased=name in TRUST_A_MODEL)
 
-    def _caveat(self, policy: str, estimator: str, not_markov: bool) -> Caveat:
-        """Allows for paths that were not drawn or, with marginalised weights, for the models."""
+    def _caveat(self, policy: str, estimator: str, is_marginal: bool, not_markov: bool) -> Caveat:
         kind, sums = self.scorer.kind, self._step_sums(policy, estimator)
+        if estimator == "first_step_dm":
+            return Caveat("It is inconsistent: more data would not mend it.")
         if kind.config.is_logger(policy):
             return Caveat()
-        if (ess := sums.ess.min()) < MIN_ESS_FOR_INTERVAL:
+        if (
+            estimator != HEADLINE and (ess := sums.ess.min()) < MIN_ESS_FOR_INTERVAL
+        ):  # it has no cap
             return Caveat(
                 f"No interval can hold: by step {sums.ess.argmin()} the episodes of '{policy}' are "
                 f"worth {number(ess)} once reweighted, and where the others would lead is unknown."
             )
-        if "markov" not in kind.registry[estimator].needs:
-            return Caveat(added_variance=sums.undrawn(kind.config.gamma), has_undrawn_paths=True)
         if not_markov:
             return Caveat(
                 f"No interval can hold: the log contradicts `markov: true` for '{policy}'."
             )
-        return Caveat(added_variance=self.space.model_error)
+        uses_states = estimator == HEADLINE or "markov" in kind.registry[estimator].needs
+        return Caveat(inflation=self.space.model_error * (is_marginal and uses_states))
 
     def _markov_failures(self, policy: str) -> Iterator[str]:
         config = self.scorer.kind.config
@@ -99,7 +90,9 @@ class EpisodeAssessor:
         tests: dict[Quantity, str] = {
             Series(history_effect, policy, outcome, scope): outcome for outcome in config.outcomes
         }
-        for metric in config.metrics if self.scored.sums.paths[policy].path_ess >= MIN_ESS else ():
+        for metric in (
+            config.metrics if self.scored.sums.paths[policy].path_ess >= MIN_PATHS else ()
+        ):
             wdr, drl = (self._estimate(each, policy, metric, scope) for each in ("wdr", "drl"))
             tests[wdr - drl] = metric
         for test, shift in measure(self.scored.parts, tests).items():
@@ -169,7 +162,7 @@ class EpisodeAssessor:
                 self._estimate(name, policy, kind.config.primary, s)
                 for s in (scope, scope | {others})
             ]
-            for name in (kind.method(policy).headline, "tis")
+            for name in (kind.method(policy).basis, "tis")
         }
         parts = [partial(_leaving_out, load, others, row) for load in self.scored.parts]
         measured = measure(parts, (), (each for pair in pairs.values() for each in pair))

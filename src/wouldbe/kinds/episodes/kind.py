@@ -25,7 +25,7 @@ from wouldbe.logs.chunk import Chunk
 from wouldbe.models.folds import MapFolds
 from wouldbe.models.propensity import PropensityModel
 from wouldbe.policies.choices import Choice, Predictions
-from wouldbe.policies.decisions import Decisions, Usage
+from wouldbe.policies.decisions import Decisions, Usage, context_values
 from wouldbe.policies.support import MAX_EXAMPLES, MAX_UNSUPPORTED, MIN_MISSED_DRAWS, Support
 from wouldbe.util.arrays import Bools, Floats
 from wouldbe.util.wording import count, listing
@@ -46,7 +46,9 @@ class Episodes(Discrete):
         if self.config.form(policy) == "prob":
             return Method("snpdis", clipped=clipped)
         return (
-            Method("drl", None, clipped) if self.config.markov else Method("wdr", "snpdis", clipped)
+            Method("drl", None, clipped, models_weights=True)
+            if self.config.markov
+            else Method("wdr", "snpdis", clipped)
         )
 
     @property
@@ -76,7 +78,7 @@ class Episodes(Discrete):
             unexplored,
             QModel.fit(self, view, tables, map_folds),
             state_ratios,
-            self.mean_rewards(sample),
+            {outcome: self._returns_ahead(sample, outcome) for outcome in config.outcomes},
             {outcome: self._first_returns(sample, outcome) for outcome in config.outcomes},
             {},
         )
@@ -119,6 +121,14 @@ class Episodes(Discrete):
         unexplored: Bools = is_unseen & (is_spent & is_known)[:, None]
         return unexplored if unexplored.any() else None
 
+    def _returns_ahead(self, sample: Chunk, outcome: str) -> Floats:
+        """By step, the mean return from there on, among the episodes that get so far."""
+        reached = np.bincount(sample.steps, sample.counts)
+        totals = np.bincount(sample.steps, sample.counts * self.net_reward(sample, outcome))
+        for step in reversed(range(len(totals) - 1)):
+            totals[step] += self.config.gamma * totals[step + 1]
+        return np.asarray(totals / reached)
+
     def _first_returns(self, sample: Chunk, outcome: str) -> Floats:
         """The mean return by first action; the overall mean for an action that began none."""
         step, actions = sample.steps, len(self.actions)
@@ -138,7 +148,7 @@ class EpisodeScorer(Scorer[EpisodeSums]):
     unexplored: Bools | None  # states by actions
     q_model: QModel
     state_ratios: Mapping[str, list[Floats]]  # by policy, then fold
-    mean_rewards: Mapping[str, float]
+    returns_ahead: Mapping[str, Floats]  # by outcome, then step
     first_returns: Mapping[str, Floats]  # by outcome, then action
     blends: Mapping[tuple[str, str], tuple[float, ...]]  # MAGIC's, by policy and outcome
 
@@ -173,8 +183,8 @@ class EpisodeScorer(Scorer[EpisodeSums]):
                 q = Predictions(shared + self.q_model.later(view, name, outcome), chunk.action)
                 values, table = decisions.values(name, q), decisions.choices[name].table
                 if config.form(name) == "prob":
-                    values["q_hat"] = np.full(len(chunk), self.mean_rewards[outcome])
-                    values["v_hat"] = np.zeros(len(chunk))
+                    ahead = self.returns_ahead[outcome].take(step, mode="clip")
+                    values = context_values(ahead, weights[name])
                 return EpisodeScores(
                     reward=reward,
                     **weights[name],
@@ -184,7 +194,7 @@ class EpisodeScorer(Scorer[EpisodeSums]):
                     horizon=horizon,
                     log_weight=logs[name],
                     log_state_ratio=ratios.get(name),
-                    is_marginal=self.kind.method(name).headline == "drl",
+                    is_marginal=self.kind.method(name).basis == "drl",
                     blend=self.blends.get((name, outcome), (1.0,)),
                     first_q_hat=first_q_hat,
                     first_v_hat=first_q_hat if table is None else (table @ by_first)[start],
@@ -205,9 +215,9 @@ class EpisodeScorer(Scorer[EpisodeSums]):
             return "It needs `markov: true`, which declares that the features are the whole state."
         return super().unmet(need, policy)
 
-    def unknown_range(self, low: float, high: float) -> tuple[float, float]:
-        """Off the logger's paths an episode may end, and a step that never comes earns 0."""
-        return (low, high) if self.space.horizon == 1 else (min(low, 0), max(high, 0))
+    @property
+    def horizon(self) -> int:
+        return self.space.horizon
 
     @property
     def models_logging_policy(self) -> bool:

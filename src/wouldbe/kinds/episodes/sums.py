@@ -59,13 +59,6 @@ class StepSums(Mergeable):
         """The lesser of the effective samples that were drawn and that were to be expected."""
         return min(self.ess.min(), self.foreseen_ess) if self.episodes else 0.0
 
-    def undrawn(self, gamma: float) -> float:
-        """How far the squared weights to be expected exceed those drawn, as a share of those."""
-        discount = gamma ** (2 * np.arange(len(self.ess)))
-        foreseen = discount @ self._capped(self.reached.means * self._growth)
-        drawn = discount @ (self.squares.means / self.ess)
-        return max(float(foreseen / drawn) - 1, 0)
-
     @property
     def _growth(self) -> Floats:
         """Π E[ρ²] up to each step, among the episodes still under way."""

@@ -1,9 +1,10 @@
 """What the tests of users' behaviour mean for the estimates and the verdict."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
-from wouldbe.inference.allowances import BEYOND_NOISE, MIN_ESS_FOR_INTERVAL, Caveat
+from wouldbe.estimators.calibrated import HEADLINE
+from wouldbe.inference.uncertain import BEYOND_NOISE, MIN_ESS_FOR_INTERVAL, Caveat
 from wouldbe.kinds.base import Assessment, PolicyAssessment, ScoredLog, Scorer
 from wouldbe.kinds.slates.behaviour import CLAIMS, DISOWNED, MARGINALS, NOT_BELOW, Claim, SlateSums
 from wouldbe.policies.support import MAX_UNSUPPORTED
@@ -54,16 +55,16 @@ class SlateAssessor:
 
     def _assess_policy(self, policy: str, found: PolicyAssessment) -> None:
         config, scored = self.scorer.kind.config, self.scored
-        headline = self.scorer.kind.method(policy).headline
+        basis = self.scorer.kind.method(policy).basis
         for metric in config.deciding_metrics:
-            if claim := self._refuted(headline, policy, metric):
+            if claim := self._refuted(basis, policy, metric):
                 remedy = REMEDIES.get(claim, "Set `reward_depends_on: above`.")
                 message = (
-                    f"{headline} assumes that {claim.statement}. For '{metric}' the log shows "
+                    f"The estimate assumes that {claim.statement}. For '{metric}' the log shows "
                     f"otherwise. {remedy}"
                 )
                 found.doubts = [Reason(code="slate_assumption", message=message)]
-        if headline == "sniips" and self._positions > 1 and not config.reward_depends_on:
+        if basis == "sniips" and self._positions > 1 and not config.reward_depends_on:
             message = (
                 "With only marginal propensities, the estimate assumes that an item's reward owes "
                 "nothing to its neighbours, and the log cannot test that. Log columns.propensity "
@@ -76,19 +77,16 @@ class SlateAssessor:
             message = f"It puts items where the logger never did: {where}."
             found.missing_support.append(Reason(code="unsupported", message=message))
         for name, metric in product(self.scorer.estimators, config.metrics):
-            caveat = Caveat(self._why_no_interval(name, policy, metric))
-            if name == headline and name in ("sniips", "snrips"):
-                # Their bounds spread unsupported mass evenly, though it may lie at the best place.
-                caveat = replace(caveat, unsupported_positions=self._positions)
-            found.caveats[name, metric] = caveat
+            found.caveats[name, metric] = Caveat(self._why_no_interval(name, policy, metric))
 
     def _why_no_interval(self, estimator: str, policy: str, metric: str) -> str | None:
         """An estimator stands or falls by its own assumptions and weights."""
         kind = self.scorer.kind
+        estimator = kind.method(policy).basis if estimator == HEADLINE else estimator
         if claim := self._refuted(estimator, policy, metric):
             shown = "the log shows otherwise: no interval holds"
             return f"It assumes that {claim.statement}, and {shown}."
-        if estimator == kind.method(policy).headline:
+        if estimator == kind.method(policy).basis:
             return None
         for claim in (each for each in reversed(self._disowned) if estimator in each.estimators):
             return f"It assumes that {claim.statement}, which `reward_depends_on` denies."

@@ -25,7 +25,7 @@ from wouldbe.models.encoding import Encoder
 from wouldbe.models.folds import MapFolds
 from wouldbe.models.reward import RewardModel, default_layers, fit_rewards, layer_scores
 from wouldbe.policies.choices import Predictions
-from wouldbe.policies.decisions import Usage
+from wouldbe.policies.decisions import Usage, context_values
 from wouldbe.policies.support import Support
 from wouldbe.result import Assumption
 from wouldbe.util.arrays import Floats
@@ -115,6 +115,7 @@ class SlateScorer(Scorer[SlateSums]):
 
         def score(outcome: str) -> Callable[[str], Scores]:
             reward, mean = kind.net_reward(chunk, outcome), self.mean_rewards[outcome][step]
+            ahead = np.append(self.mean_rewards[outcome][::-1].cumsum()[::-1], 0)
 
             def of_policy(name: str) -> Scores:
                 values = rankings.given_above.values(name, predictions[outcome])
@@ -125,7 +126,7 @@ class SlateScorer(Scorer[SlateSums]):
                 ] is not None:
                     values["imputed"] = values["imputed"] + lost * later
                 if config.form(name) == "prob":
-                    values["q_hat"], values["v_hat"] = mean, np.zeros(len(chunk))
+                    values = context_values(ahead[step] - ahead[step + below + 1], weights[name])
                 return SCORES[kind.depends_on](
                     reward=reward,
                     **weights[name],
@@ -190,6 +191,10 @@ class SlateScorer(Scorer[SlateSums]):
         return super().unmet(need, policy)
 
     @property
+    def horizon(self) -> int:
+        return self.kind.layout.longest
+
+    @property
     def models_logging_policy(self) -> bool:
-        """A logger's table shows one position ahead, not the whole slates that went undrawn."""
-        return self.kind.layout.longest > 1
+        """A logger's table shows one position ahead, which serves only the cascade."""
+        return self.kind.depends_on != "above"

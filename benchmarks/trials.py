@@ -24,7 +24,7 @@ TEXTBOOK = {
 def stages(log, scratch):
     """The pipeline less its checks, which take most of a small log's time and change no number.
 
-    `traps.py` measures how often they hold back a sound log.
+    `healthy.py` measures how often they hold back a sound log.
     """
     log, _ = with_found_clusters(log)
     validation = Validation(log, [], measure_overlap(log, None).kind, [])

@@ -1,0 +1,66 @@
+"""How often the checks and the tests of dependence change the verdict on a sound log.
+
+uv run python benchmarks/healthy.py --runs 50
+"""
+
+import argparse
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import trials
+from tables import show
+from worlds import episodes, one_step, recommenders
+
+import wouldbe
+
+FROM_TESTS = {"carry_over", "gain_faded", "jump", "not_markov"}  # doubts that no check raises
+
+
+def with_bystanders(world, seed):
+    """Adds times, users who return and a region, none of which bears on anything."""
+    (log, config, *_), rng = world(seed), np.random.default_rng([seed, 2])
+    seconds = np.sort(rng.integers(28 * 86_400, size=len(log)))
+    log = log.assign(
+        at=np.datetime64("2026-01-01T00:00:00") + seconds,
+        visitor=rng.integers(len(log) // 4, size=len(log)),
+        region=rng.integers(8, size=len(log)),
+    )
+    config["columns"]["time"] = "at"
+    return log, config
+
+
+WORLDS = {
+    "one step": partial(with_bystanders, one_step.Synthetic(rows=500)),
+    "one step, chosen probability only": partial(with_bystanders, one_step.Synthetic(whole=False)),
+    "clicks": partial(with_bystanders, one_step.Synthetic(4000, outcome="click", base_rate=0.05)),
+    "catalogue": partial(with_bystanders, partial(recommenders.catalogue, actions=200, rows=9000)),
+    "price": partial(with_bystanders, recommenders.price),
+    "slate": recommenders.slate,
+    "episodes": episodes.WORLDS["Varying length"],
+    "episodes, markov": episodes.WORLDS["Gridworld, markov"],
+}
+
+
+def change(world, seed):
+    """The reason for which the verdict differs from that of no checks and independent rows."""
+    log, config, *_ = world(seed)
+    try:
+        policy = wouldbe.evaluate(log, trials.quick(config)).policies["candidate"]
+    except wouldbe.DataError:
+        return "refused"
+    bare = trials.unchecked(log, config | {"independent": True}).policies["candidate"]
+    reason = policy.reasons[0].code
+    return reason if policy.verdict != bare.verdict or reason in FROM_TESTS else None
+
+
+def summary(name, runs):
+    reasons = Counter(filter(None, (change(WORLDS[name], seed) for seed in range(runs))))
+    return {"World": name, "Changed": f"{reasons.total()} of {runs}", "Why": ", ".join(reasons)}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=50)
+    runs = parser.parse_args().runs
+    show("Verdicts changed on sound logs", (summary(name, runs) for name in WORLDS))

@@ -9,6 +9,7 @@ import pandas as pd
 from wouldbe.config import Config, load_config
 from wouldbe.decision import verdicts
 from wouldbe.decision.evidence import Evidence, gather
+from wouldbe.diagnostics.dependence import assess_dependence
 from wouldbe.errors import revealing
 from wouldbe.estimation.estimands import Estimands
 from wouldbe.estimation.estimates import Estimates
@@ -44,8 +45,10 @@ def evaluate(
 def estimate(validation: Validation, fitted: Fitted, shards: list[Scored]) -> Evidence:
     log, scored = validation.log, sum(shards, Scored())
     assessment = assess(log, fitted, scored)
-    estimands = Estimands(log.config, fitted, scored)
-    return gather(log, validation.checks, assessment, Estimates(estimands, assessment, log))
+    estimates = Estimates(Estimands(log.config, fitted, scored), assessment, log)
+    for policy in log.config.policies:
+        assess_dependence(estimates, log, policy, assessment.policies[policy])
+    return gather(log, validation.checks, assessment, estimates)
 
 
 def decide(evidence: Evidence, look: int = 1) -> Result:

@@ -194,6 +194,12 @@ class Config(SourceSettings, OperationSettings, CatalogueSettings):
     def deciding_metrics(self) -> list[str]:
         return [n for n, m in self.metrics.items() if n == self.primary or m.guardrail is not None]
 
+    def turning_gain(self, metric: str) -> float:
+        """The gain in a deciding metric at which the verdict turns."""
+        spec = self.metrics[metric]
+        needed = self.decision.min_gain if metric == self.primary else -(spec.guardrail or 0)
+        return spec.sign * needed
+
     @property
     def has_tables(self) -> bool:
         """Whether some columns make up a table of rows by actions."""

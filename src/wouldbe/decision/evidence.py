@@ -6,7 +6,6 @@ import numpy as np
 
 from wouldbe.config import LOGGER, Config
 from wouldbe.decision import gates
-from wouldbe.decision.dependence import assess_dependence
 from wouldbe.decision.pilot import Trial, trial_of
 from wouldbe.decision.provenance import undeclared_source
 from wouldbe.diagnostics.assumptions import assumptions, inferred_limits
@@ -108,7 +107,6 @@ def _policy(
     log: Log, checks: list[Check], assessment: Assessment, estimates: Estimates, name: str
 ) -> PolicyEvidence:
     config, found, usage = log.config, assessment.policies[name], estimates.scored.usage
-    assess_dependence(estimates, log, name, found)
     gains = {metric: estimates.gain(name, metric) for metric in config.metrics}
     gain, aggregates = gains[config.primary], estimates.aggregates(name)
     tables, notes, odds = (

@@ -18,7 +18,6 @@ import numpy as np
 from wouldbe.config import Config
 from wouldbe.estimators.episodes import EpisodeScores
 from wouldbe.estimators.scores import Scores
-from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.quantities import Estimated, Known, Quantity
 from wouldbe.inference.reducer import Measurement, Summands, measure
 from wouldbe.inference.steps import running_sum
@@ -61,9 +60,9 @@ def unseen_shift(
     tail = LEVEL / (2 * len(tests) * len(config.deciding_metrics))
     if not config.markov and _side(measured[repeats], 0, tail):
         return None  # one draw served a cluster's rows, so the headline holds its lasting effects
-    sign, margin = config.metrics[metric].sign, config.metrics[metric].guardrail
-    bar = sign * (config.decision.min_gain if metric == config.primary else -(margin or 0))
-    side = partial(_side, bar=bar, tail=verdict_tail(config.decision.confidence, 1, 1))
+    side = partial(
+        _side, bar=config.turning_gain(metric), tail=(1 - config.decision.confidence) / 2
+    )
     shown = side(measured[gain])
     for test, by in tests:
         shift = measured[by].value

@@ -10,7 +10,6 @@ from wouldbe.config import Config
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.estimation.groups import DAYS
 from wouldbe.inference.groups import GroupSums
-from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
@@ -61,9 +60,9 @@ def _carry_over(
 def _few_groups(estimates: Estimates, policy: str, metric: str, gain: Quantity) -> Iterator[Reason]:
     """Says so if the rows would settle the matter, and their few groups do not."""
     config, whole = estimates.config, estimates.gain(policy, metric)
-    tail = verdict_tail(config.decision.confidence, len(config.candidates), 1)
+    tail = (1 - config.decision.confidence) / 2 / max(len(config.candidates), 1)
     (low, high), by_row = whole.interval(tail), replace(whole, covers=None).interval(tail)
-    if not low <= (bar := _bar(config, metric)) <= high or by_row.low <= bar <= by_row.high:
+    if not low <= (bar := config.turning_gain(metric)) <= high or by_row.low <= bar <= by_row.high:
         return
     for name, sums in estimates.groups.differing(gain).items():
         if sums.effective_groups < MIN_ESS:
@@ -78,13 +77,6 @@ def _few_groups(estimates: Estimates, policy: str, metric: str, gain: Quantity) 
             yield Reason(code="few_clusters", message=message)
 
 
-def _bar(config: Config, metric: str) -> float:
-    """The gain at which the verdict turns."""
-    spec = config.metrics[metric]
-    needed = config.decision.min_gain if metric == config.primary else -(spec.guardrail or 0)
-    return spec.sign * needed
-
-
 class _Timeline:
     def __init__(self, config: Config, days: GroupSums, gain: float, se: float) -> None:
         self.config, self.days, self.gain = config, days, gain
@@ -94,7 +86,7 @@ class _Timeline:
 
     def change(self, metric: str) -> Iterator[Reason]:
         """A doubt if the last days differ from the rest, and do not bear out the whole."""
-        day, bar = self.days.groups, _bar(self.config, metric)
+        day, bar = self.days.groups, self.config.turning_gain(metric)
         span, side = int(np.ptp(day)) + 1, np.sign(self.gain - bar)
         shortest = WEEK if span >= 2 * WEEK else max(span // 4, 1)  # whole weeks, where it can
         lengths = [shortest << k for k in range((span // shortest).bit_length() - 1)]

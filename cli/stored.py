@@ -19,6 +19,8 @@ BOOKKEEPING = {
     "looked",
     "announced",
     "summary",
+    "sightings",
+    "has_times_of_day",
     "config_file",
     "rebuilt",
     "external",

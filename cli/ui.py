@@ -9,9 +9,10 @@ from wouldbe.cli.ports import choose_port
 from wouldbe.cli.terminal import Exit, Terminal
 from wouldbe.config import load_config
 from wouldbe.errors import ConfigError
+from wouldbe.runs.history import run_to_show
 from wouldbe.runs.home import find_home, open_home
 from wouldbe.runs.runs import read_records
-from wouldbe.tracking.store import DATABASE, UI_PORT, run_link, server_address
+from wouldbe.tracking.store import DATABASE, remember_ui_port, run_link, server_address, ui_port
 from wouldbe.util.progress import logger
 
 
@@ -26,11 +27,12 @@ def ui(terminal: Terminal, path: str | None, port: int | None) -> Exit:
         return Exit.OK
     from wouldbe.tracking.ui import serve, ui_app
 
-    port = choose_port(port, UI_PORT)
+    port = choose_port(port, ui_port(home))
     logger.info("Starting MLflow's UI")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), socket.create_server(("127.0.0.1", port)) as listener:
         app = ui_app(home)
+        remember_ui_port(home, port)
         terminal.show(_link(f"http://127.0.0.1:{port}", home, name))
         logger.info("Press Ctrl-C to stop.")
         serve(app, listener)
@@ -53,4 +55,5 @@ def _link(address: str, home: Path, name: str | None) -> str:
     delivered = [
         record for record in read_records(home, name) if record.delivered and record.experiment_id
     ]
-    return run_link(address, delivered[-1]) if delivered else address
+    record = run_to_show(delivered)
+    return run_link(address, record) if record else address

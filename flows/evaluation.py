@@ -9,6 +9,7 @@ from datetime import datetime
 
 from prefect import flow, runtime
 from prefect.context import FlowRunContext
+from prefect.exceptions import TerminationSignal
 from prefect.logging.handlers import APILogHandler
 
 from wouldbe.config import Config
@@ -32,7 +33,7 @@ from wouldbe.tasks.boundary import (
 from wouldbe.tasks.estimate import decide, estimate
 from wouldbe.tasks.fit import fit
 from wouldbe.tasks.ingest import ingest, prepare, resolve_config
-from wouldbe.tasks.report import add_history, report
+from wouldbe.tasks.report import add_history, backfill, report
 from wouldbe.tasks.stage import sealed
 from wouldbe.tasks.track import notify, recover, summarize, track
 from wouldbe.tasks.validate import validate
@@ -72,6 +73,9 @@ def _run(config: Config, file: str, snapshot: str | None, as_of: datetime | None
     with start_run(home, config.name, runtime.flow_run.id, file) as run:
         try:
             _evaluate_or_refuse(run, config, snapshot, as_of)
+        except (TerminationSignal, KeyboardInterrupt):
+            run.abandon("cancelled", "It was stopped from Prefect, by Ctrl-C or by SIGTERM.")
+            raise
         except BaseException as error:
             run.abandon("failed", public_text(error))
             raise
@@ -87,6 +91,7 @@ def _announce(run: Run, config: Config) -> None:
         track(run)
     except StageError as error:  # the task has failed, and people must still hear of the run
         warn_undelivered(run, error.original)
+    backfill(run, config)
     notify(run, config)
     summarize(run)
 
@@ -141,6 +146,6 @@ def _evaluate(
             scored = workers.score(log, fitted)
         evidence = estimate(validation, fitted, scored)
         result = decide(run, questions, sealed(evidence))
-        result = add_history(run, config, sealed(result), repeat=stored is not None)
+        result = add_history(run, config, sealed(result), sealed(scored), repeat=stored is not None)
         learned = policies_to_save(log, fitted.scorer.learned)
     report(run, sealed(result), learned)

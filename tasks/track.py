@@ -21,7 +21,7 @@ from wouldbe.tasks.boundary import public_text
 from wouldbe.tasks.stage import retried_stage, stage
 from wouldbe.tracking.delivery import deliver_unfinished, send
 from wouldbe.tracking.entries import as_markdown_code, run_name
-from wouldbe.tracking.store import UI_PORT, run_link, server_address
+from wouldbe.tracking.store import run_link, server_address, ui_port
 from wouldbe.util.private import private
 from wouldbe.util.progress import logger
 from wouldbe.util.redaction import describe
@@ -52,7 +52,7 @@ def summarize(run: Run) -> None:
     markdown = as_markdown_code(render_terminal(result) if result else record.error or "")
     if record.delivered:
         address = server_address(run.home)
-        link = run_link(address or f"http://127.0.0.1:{UI_PORT}", record)
+        link = run_link(address or f"http://127.0.0.1:{ui_port(run.home)}", record)
         hint = "" if address else " (start `wouldbe ui` first)"
         markdown = f"[Open the run in MLflow]({link}){hint}\n\n{markdown}"
     create_markdown_artifact(markdown, key="wouldbe-summary")

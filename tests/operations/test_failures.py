@@ -14,6 +14,7 @@ from wouldbe.cli.stored import prune
 from wouldbe.cli.terminal import Terminal
 from wouldbe.logs import store
 from wouldbe.runs.runs import start_run
+from wouldbe.tracking.store import remember_ui_port
 
 # Runs `wouldbe run`, and is killed as the named function returns.
 KILLED_AFTER = """
@@ -61,6 +62,30 @@ def test_a_delivery_cut_short_is_completed_and_a_live_run_left_alone(project):
     resumed = project.mlflow_runs()[0].info.run_id
     assert len(project.mlflow.get_metric_history(resumed, "rule/revenue/gain")) == 1
     assert "report.html" in {a.path for a in project.mlflow.list_artifacts(resumed)}
+
+
+def test_a_cancelled_run_says_so_and_links_to_the_port_of_the_ui(
+    project, prefect_client, monkeypatch
+):
+    from prefect.exceptions import TerminationSignal
+
+    def cancel(*_):
+        raise TerminationSignal(signal.SIGTERM)  # as Prefect's handler does
+
+    monkeypatch.setattr("wouldbe.logs.store.ingest", cancel)
+    remember_ui_port(project.home, 6123)
+    handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Prefect passes the signal on
+    try:
+        with pytest.raises(TerminationSignal):
+            project("run")
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+    [record], [run] = project.records, project.mlflow_runs()
+    assert (record.status, run.info.status) == ("cancelled", "KILLED")
+    assert run.info.run_name == f"{record.night} cancelled"
+    artifacts = prefect_client.read_artifacts()
+    [summary] = [each for each in artifacts if str(each.flow_run_id) == record.flow_run_id]
+    assert "(http://127.0.0.1:6123/#/" in summary.data
 
 
 @pytest.mark.slow

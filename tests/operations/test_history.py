@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 
 from wouldbe.config import load_config
 from wouldbe.result import DataSummary, Estimate
-from wouldbe.runs.history import history_of, nights_up_to
+from wouldbe.runs.history import history_of, nights_around, run_to_show
 from wouldbe.runs.looks import claim_look, questions_of
 from wouldbe.runs.notices import notice
-from wouldbe.runs.records import PolicySummary, Record, Summary
+from wouldbe.runs.records import PolicySummary, Record, Sighting, Summary
 from wouldbe.runs.runs import start_run
 from wouldbe.scaffold.simulation import accounts_config
+from wouldbe.tracking.entries import nightly_metrics
 from wouldbe.util.names import file_name, safe_name
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -61,8 +62,16 @@ def simulate(days, window=None, verdict="pilot"):
             news=[],
         )
         run = {"name": "n", "status": "evaluated", "delivered": True, "started": end}
-        records.append(Record(id=str(day), fingerprint=str(day), summary=summary, **run))
+        old, new = np.split((weight - 1) ** 2, [-rows])
+        on_old_rows = old.mean() if len(old) else None
+        seen = Sighting(version="1", on_old_rows=on_old_rows, on_new_rows=new.mean())
+        run |= {"summary": summary, "sightings": {"call_all": seen}}
+        records.append(Record(id=str(day), fingerprint=str(day), **run))
     return records
+
+
+def history(nights):
+    return history_of(nights[-1], nights, CONFIG)
 
 
 STEADY = [(2000, 0.25, 0.0)] * 30
@@ -78,21 +87,89 @@ STEADY = [(2000, 0.25, 0.0)] * 30
     ],
 )
 def test_one_changed_day_shows_in_a_long_growing_log(last_day, said):
-    _, [drift] = history_of(simulate([*STEADY, last_day]), CONFIG)
+    _, [drift] = history(simulate([*STEADY, last_day]))
     assert said in drift.message
     assert (drift.status == "pass") == (said == "in line")
 
 
 @pytest.mark.parametrize("window", [None, 7])
 def test_a_candidate_that_became_the_logger_is_held_to_its_prediction(window):
-    assert "predicted_and_earned" not in history_of(simulate(STEADY, window), CONFIG)[0]
+    assert "predicted_and_earned" not in history(simulate(STEADY, window))[0]
     for base, kept in [(0.0, True), (-0.5, False)]:
         nights = simulate(STEADY[:10] + [(2000, 0.98, base)] * 8, window)
-        [row] = history_of(nights, CONFIG)[0]["predicted_and_earned"].rows
+        [row] = history(nights)[0]["predicted_and_earned"].rows
         assert row["predicted on"] <= "2026-01-11"
         assert row["predicted"] == pytest.approx(1, abs=0.06)
         assert row["earned"] == pytest.approx(0.98 + base, abs=0.06)
         assert row["within noise"] is kept
+
+
+@pytest.mark.parametrize("version", ["1", "2"], ids=["same config", "new version"])
+@pytest.mark.parametrize("distance", [2.9, 0.1], ids=["a little nearer", "like the logger"])
+def test_a_retraining_is_no_launch(version, distance):
+    """From 3 to 2.9 on the thirtieth night, the difference of the totals is 0."""
+    nights = simulate(STEADY)
+    for night in nights:
+        own = distance if night is nights[-1] else 3.0
+        night.candidates["call_all"].mean_weight = 1
+        night.candidates["call_all"].ess_fraction = 1 / (1 + own)
+        night.sightings["call_all"] = Sighting(version="1", on_old_rows=own, on_new_rows=own)
+    nights[-1].sightings["call_all"].version = version
+    assert "predicted_and_earned" not in history(nights)[0]
+
+
+def test_a_launch_is_held_only_to_the_prediction_for_its_own_version():
+    nights = simulate(STEADY[:10] + [(2000, 0.98, 0.0)] * 4)
+    for night in nights[12:]:
+        night.sightings["call_all"].version = "retrained after the launch"
+    [row] = history(nights)[0]["predicted_and_earned"].rows
+    assert (row["predicted on"], row["earned on"]) == ("2026-01-11", "2026-01-13")
+    for night in nights[10:]:
+        night.sightings["call_all"].version = "launched unseen"
+    assert "predicted_and_earned" not in history(nights)[0]
+
+
+def test_a_night_keeps_its_step_and_its_date():
+    def points(nights):
+        found = nightly_metrics(nights)
+        return [(n, f"{at:%F}", step) for key, n, at, step in found if key == "units_by_night"]
+
+    nights = simulate(STEADY[:3])
+    expected = [
+        (2000, "2026-01-02", 20455),
+        (4000, "2026-01-03", 20456),
+        (6000, "2026-01-04", 20457),
+    ]
+    assert points(nights) == expected
+    assert points(nights[::2]) == expected[::2]
+
+
+def test_a_decision_at_midnight_closes_the_day_before_unless_times_are_dates():
+    first, second = simulate(STEADY[:2])
+    second.summary.data.end = "2026-01-02T23:59:00+00:00"
+    assert first.night == "2026-01-02"
+    first.has_times_of_day = second.has_times_of_day = True
+    assert (first.night, second.night) == ("2026-01-01", "2026-01-02")
+
+
+def test_an_old_backfill_stays_among_the_nights_shown():
+    nights = simulate([(20, 0.5, 0.0)] * 100)
+    assert nights_around(nights[-1], nights) == nights[10:]
+    assert nights_around(nights[3], nights) == nights[2:92]
+
+
+def test_the_run_shown_is_the_newest_night_or_a_later_refusal():
+    early, late = simulate(STEADY[:2])
+    early.started = late.started + timedelta(1)
+
+    def ended(status, **fields):
+        return Record(id=status, name="n", status=status, started=early.started, **fields)
+
+    cancelled, refused = ended("cancelled"), ended("refused")
+    assert run_to_show([late, early, cancelled]) is late
+    assert run_to_show([late, ended("refused", as_of=START)]) is late
+    assert run_to_show([late, refused, early, cancelled]) is refused
+    assert run_to_show([cancelled]) is cancelled
 
 
 def test_a_backfill_takes_its_place_and_sends_no_notice():
@@ -100,14 +177,17 @@ def test_a_backfill_takes_its_place_and_sends_no_notice():
     middle.started = late.started + timedelta(1)
     middle.summary.policies["call_all"].verdict = "launch"
     records = [early, late, middle]
-    assert nights_up_to(middle, records) == [early, middle]
+    assert nights_around(middle, records) == [early, middle, late]
+    [drift] = history_of(middle, [early, middle, late], CONFIG)[1]
+    assert early.night in drift.message
+    assert history_of(early, [early, middle, late], CONFIG)[1] == []
     assert notice(middle, records) is None
 
     tonight = simulate(STEADY[:4], verdict="reject")[-1]
     tonight.started = middle.started + timedelta(1)
-    nights = nights_up_to(tonight, records)
+    nights = nights_around(tonight, records)
     assert nights == [early, middle, late, tonight]
-    changes = history_of(nights, CONFIG)[0]["verdict_changes"].rows
+    changes = history(nights)[0]["verdict_changes"].rows
     assert [row["to"] for row in changes] == ["launch", "pilot", "reject"]
     assert notice(tonight, records) == "call_all: pilot -> reject"
 

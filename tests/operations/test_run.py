@@ -5,7 +5,9 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pytest
 import yaml
 
 import wouldbe
@@ -98,9 +100,29 @@ def test_nights_share_a_history_and_reruns_are_no_new_look(project):
     charted = project.mlflow.get_metric_history(second["run_id"], "rule/revenue/gain_by_night")
     assert [point.value for point in sorted(charted, key=lambda point: point.step)] == gains
 
+    stored = Path(second["report"]).with_name("result.json")
+    before = json.loads(stored.read_bytes())
     backfill = project.run("--as-of", "2026-01-12")
     assert backfill["rows"] == (project.rows.decided_at < "2026-01-12").sum()
     backfill_id = project.records[-1].id
+    nights = [project.records[k].night for k in (-1, 0, 2)]
+    assert nights[0] == "2026-01-11"
+    newest = json.loads(stored.read_bytes())
+    assert newest | {"tables": None} == before | {"tables": None}
+    for run in (backfill, newest):
+        assert [row["night"] for row in run["tables"]["gain_by_night"]["rows"]] == nights
+        points = project.mlflow.get_metric_history(run["run_id"], "rule/revenue/gain_by_night")
+        assert sorted(str(np.datetime64(point.step, "D")) for point in points) == nights
+    sent = project.mlflow.download_artifacts(second["run_id"], "report.html", str(project.folder))
+    assert "2026-01-11" in Path(sent).read_text()
+
+    halves = [record.sightings["rule"] for record in project.records[1:3]]
+    diagnostics = second["policies"]["rule"]["diagnostics"]
+    mean, fraction = diagnostics["mean_weight"], diagnostics["ess_fraction"]
+    assert halves[1].on_old_rows == pytest.approx(halves[0].on_new_rows)
+    assert (halves[1].on_old_rows + halves[1].on_new_rows) / 2 == pytest.approx(
+        mean**2 / fraction - 2 * mean + 1
+    )
 
     shutil.rmtree(project.folder / "logs")
     for reference, original in [(first["snapshot"], first), (backfill_id, backfill)]:

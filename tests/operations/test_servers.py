@@ -13,6 +13,7 @@ import httpx
 import pytest
 
 from wouldbe.scaffold.simulation import POLICIES
+from wouldbe.tracking.store import ui_port
 
 USES = ("nightly", "on-demand")
 # The first worker to score a shard dies on the spot.
@@ -167,6 +168,7 @@ def test_the_link_from_ui_shows_the_run_and_its_report(project, free_port, event
     project.run()
     serving = project.start_command("ui", "--port", free_port)
     link = serving.stdout.readline().strip()
+    assert ui_port(project.home) == free_port
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_default_timeout(90_000)

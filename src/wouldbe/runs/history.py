@@ -1,52 +1,75 @@
 """What earlier runs add to a result: gains night by night, changed verdicts, kept promises."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from statistics import NormalDist
 
 from wouldbe.config import Config
 from wouldbe.result import Cell, Check, TableData
 from wouldbe.runs.drift import drift_check, drift_table
-from wouldbe.runs.periods import Period, periods_of
-from wouldbe.runs.records import PolicySummary, Record
+from wouldbe.runs.earnings import earnings_table
+from wouldbe.runs.periods import periods_of
+from wouldbe.runs.records import Record
 
 NIGHTS_SHOWN = 90
-# A rule deployed with 15% uniform exploration lies at most 0.18 from that logger.
-SAME_POLICY, OTHER_POLICY = 0.2, 0.4
+TABLES = ("gain_by_night", "verdict_changes", "drift", "predicted_and_earned")
 Row = dict[str, Cell]
 
 
-def nights_up_to(record: Record, records: Sequence[Record]) -> list[Record]:
-    """One evaluated run for each set of rows, in the order of their data, ending at `record`."""
+def nights_around(record: Record, records: Sequence[Record]) -> list[Record]:
+    """One evaluated run for each set of rows, in the order of their data.
+
+    They are the newest that leave room for `record` and the night before it.
+    """
     if record.summary is None:
         return []
     latest = {
         _extent(other): other
-        for other in records
-        if other.summary
-        and other.summary.metric == record.summary.metric
-        and _extent(other) != _extent(record)
-        and other.started < record.started
-        and other.order < record.order
+        for other in [*records, record]
+        if other.summary and other.summary.metric == record.summary.metric
     }
-    return [*sorted(latest.values(), key=lambda r: r.order), record][-NIGHTS_SHOWN:]
+    nights = sorted(latest.values(), key=lambda night: night.order)
+    first = max(min(len(nights) - NIGHTS_SHOWN, nights.index(record) - 1), 0)
+    return nights[first : first + NIGHTS_SHOWN]
 
 
 def history_of(
-    nights: Sequence[Record], config: Config
+    record: Record, nights: Sequence[Record], config: Config
 ) -> tuple[dict[str, TableData], list[Check]]:
+    """The tables show all the nights. The check compares `record` with the night before it."""
     if len(nights) < 2:
         return {}, []
     additive = not (config.columns.weight or config.metrics[config.primary].per)
-    periods = periods_of(nights, additive)
+    periods, place = periods_of(nights, additive), nights.index(record)
     tables = {
-        "gain_by_night": _gain_table(nights),
+        "gain_by_night": _gain_table(list(record.candidates), nights),
         "verdict_changes": _changes_table(nights),
         "drift": drift_table(periods),
-        "predicted_and_earned": _earnings_table(nights, periods, config.decision.confidence),
+        "predicted_and_earned": earnings_table(nights, periods, config.decision.confidence),
     }
-    return {key: table for key, table in tables.items() if table.rows}, [drift_check(periods)]
+    checks = [drift_check(periods[: place + 1])] if place else []
+    return {key: table for key, table in tables.items() if table.rows}, checks
+
+
+def newest_night(records: Sequence[Record]) -> Record | None:
+    """The last run on the newest data, which is no backfill."""
+    return max((r for r in records if r.summary), key=lambda r: r.order, default=None)
+
+
+def run_to_show(records: Sequence[Record]) -> Record | None:
+    """The newest night of the config that last gave a result, unless newer logs were refused."""
+    reported = [record for record in records if record.has_result]
+    if not reported:
+        return records[-1] if records else None
+    own = [record for record in reported if record.name == reported[-1].name]
+    if (newest := newest_night(own)) is None:
+        return own[-1]
+    refused = [
+        record
+        for record in own[own.index(newest) :]
+        if record.status == "refused"
+        and not (record.as_of and record.as_of.isoformat() < newest.order[0])
+    ]
+    return refused[-1] if refused else newest
 
 
 def novelty_check(record: Record, records: Sequence[Record], repeat: bool) -> Check:
@@ -74,19 +97,13 @@ def _extent(record: Record) -> object:
     return record.fingerprint
 
 
-def _candidates(record: Record) -> dict[str, PolicySummary]:
-    policies = record.summary.policies if record.summary else {}
-    return {name: policy for name, policy in policies.items() if not policy.is_baseline}
-
-
-def _gain_table(nights: Sequence[Record]) -> TableData:
-    names = list(_candidates(nights[-1]))
+def _gain_table(names: Sequence[str], nights: Sequence[Record]) -> TableData:
     axis = "night"
     while axis in names:
         axis += " "
     rows: list[Row] = []
     for night in nights if names else []:
-        gains = {name: policy.gain.estimate for name, policy in _candidates(night).items()}
+        gains = {name: policy.gain.estimate for name, policy in night.candidates.items()}
         rows.append({axis: night.night, **{name: gains.get(name) for name in names}})
     return TableData(rows)
 
@@ -98,44 +115,3 @@ def _changes_table(nights: Sequence[Record]) -> TableData:
         for name, old, new in verdict_changes(before, now)
     ]
     return TableData(rows)
-
-
-def _earnings_table(
-    nights: Sequence[Record], periods: Sequence[Period], confidence: float
-) -> TableData:
-    z = NormalDist().inv_cdf((1 + confidence) / 2)
-    names = dict.fromkeys(name for night in nights for name in _candidates(night))
-    return TableData([row for name in names for row in _earnings(name, nights, periods, z)])
-
-
-def _earnings(
-    name: str, nights: Sequence[Record], periods: Sequence[Period], z: float
-) -> Iterator[Row]:
-    """A candidate is the logger in a period where its importance weights are all near 1."""
-    live = [p for p in periods if p.distances.get(name, math.inf) < SAME_POLICY]
-    if not live:
-        return
-    first, last = live[0], live[-1]
-    before = [
-        night
-        for night, period in zip(nights, periods[: periods.index(first)], strict=False)
-        if name in _candidates(night)
-        and period.distances.get(name, 0) > OTHER_POLICY
-        and not (period.end and first.start and period.end > first.start)
-    ]
-    if not before or last.reward is None or last.reward_se is None:
-        return
-    value = _candidates(before[-1])[name].value
-    if value.estimate is None or value.se is None:
-        return
-    yield {
-        "policy": name,
-        "predicted on": before[-1].night,
-        "predicted": value.estimate,
-        "low": value.low,
-        "high": value.high,
-        "earned on": last.night,
-        "earned": last.reward,
-        "within noise": abs(last.reward - value.estimate)
-        <= z * math.hypot(value.se, last.reward_se),
-    }

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 FOLDERS = ("mlartifacts", "prefect", "runs", "scratch", "store")
-FILES = ("location", "looks.lock", "snapshots.lock", "mlflow.db*", "mlflow-ui.log")
+FILES = ("location", "looks.lock", "snapshots.lock", "mlflow.db*", "mlflow-ui.log", "ui-port")
 
 
 def find_home(config_folder: Path) -> Path:

@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 
-from wouldbe.runs.history import verdict_changes
+from wouldbe.runs.history import newest_night, verdict_changes
 from wouldbe.runs.records import Record
 
-_ENDINGS = {"refused": "refused the logs", "failed": "failed", "killed": "was killed"}
+_ENDINGS = {
+    "refused": "refused the logs",
+    "failed": "failed",
+    "cancelled": "was cancelled",
+    "killed": "was killed",
+}
 
 
 def notice(record: Record, records: Sequence[Record]) -> str | None:
@@ -22,6 +27,5 @@ def notice(record: Record, records: Sequence[Record]) -> str | None:
 
 def _superseded(record: Record, records: Sequence[Record]) -> Record | None:
     """The run whose verdicts stood until now. A backfill or a rerun of old rows replaces none."""
-    earlier = [r for r in records if r.summary and r.started < record.started]
-    newest = max(earlier, key=lambda r: r.order, default=None)
+    newest = newest_night([r for r in records if r.started < record.started])
     return newest if newest and newest.order < record.order else None

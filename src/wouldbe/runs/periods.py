@@ -1,6 +1,7 @@
 """What each night added to the log.
 
-Totals over a growing log hide a change in its last day, so they are differenced.
+Totals over a growing log hide a change in its last day, so they are differenced. Only the log's own
+totals can be: a candidate may be another policy than it was the night before.
 """
 
 import math
@@ -20,7 +21,7 @@ class Period:
     actions: dict[str, int]
     reward: float | None
     reward_se: float | None
-    distances: dict[str, float]  # of each policy from the logger: the mean of (weight - 1)²
+    is_addition: bool = False  # to the night before; otherwise it is the night's whole log
 
     @property
     def per_day(self) -> float | None:
@@ -43,7 +44,6 @@ def periods_of(nights: Sequence[Record], additive: bool) -> list[Period]:
 
 def _whole(night: str, summary: Summary) -> Period:
     data = summary.data
-    distances = {name: _distance(policy) for name, policy in summary.policies.items()}
     return Period(
         night=night,
         start=datetime.fromisoformat(data.start) if data.start else None,
@@ -52,11 +52,11 @@ def _whole(night: str, summary: Summary) -> Period:
         actions=data.action_counts,
         reward=summary.logged.estimate,
         reward_se=summary.logged.se,
-        distances={name: value for name, value in distances.items() if value is not None},
     )
 
 
-def _distance(policy: PolicySummary) -> float | None:
+def distance_of(policy: PolicySummary) -> float | None:
+    """From the logger, in the night's whole log: the mean of (weight - 1)²."""
     if not policy.mean_weight or not policy.ess_fraction:
         return None
     return policy.mean_weight**2 / policy.ess_fraction - 2 * policy.mean_weight + 1
@@ -69,13 +69,9 @@ def _grew(now: Period, before: Period) -> bool:
 
 def _added(now: Period, before: Period) -> Period:
     units = now.units - before.units
-
-    def mean(of_now: float, of_before: float) -> float:
-        return (now.units * of_now - before.units * of_before) / units
-
     reward = se = None
     if now.reward is not None and before.reward is not None:
-        reward = mean(now.reward, before.reward)
+        reward = (now.units * now.reward - before.units * before.reward) / units
     if now.reward_se is not None:
         se = now.reward_se * math.sqrt(now.units / units)  # the whole log's spread, on fewer units
     return Period(
@@ -86,9 +82,5 @@ def _added(now: Period, before: Period) -> Period:
         actions={action: n - before.actions.get(action, 0) for action, n in now.actions.items()},
         reward=reward,
         reward_se=se,
-        distances={
-            name: mean(distance, before.distances[name])
-            for name, distance in now.distances.items()
-            if name in before.distances
-        },
+        is_addition=True,
     )

@@ -1,6 +1,6 @@
 """What is remembered of a run."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, Self
 
 from pydantic import BaseModel
@@ -10,7 +10,7 @@ from wouldbe.result import DataSummary, Estimate, Number, Result, Verdict
 FORMAT = 1
 ANY = ""  # stands for a name or a question that was lost, and so matches every one
 NEWS = ("freshness", "new_rows", "drift")
-Status = Literal["running", "evaluated", "refused", "failed", "killed"]
+Status = Literal["running", "evaluated", "refused", "failed", "cancelled", "killed"]
 
 
 class PolicySummary(BaseModel):
@@ -22,6 +22,17 @@ class PolicySummary(BaseModel):
     gain: Estimate
     mean_weight: Number
     ess_fraction: Number
+
+
+class Sighting(BaseModel):
+    """Which policy a name stood for in one run, and how far that policy lay from the logger.
+
+    A distance is the mean of (weight - 1)². Rows are new if they came after the night before.
+    """
+
+    version: str  # a digest of its settings, with the model's version and the end of its training
+    on_old_rows: Number
+    on_new_rows: Number
 
 
 class Summary(BaseModel):
@@ -85,6 +96,8 @@ class Record(BaseModel):
     look: int | None = None
     questions: list[str] = []
     summary: Summary | None = None
+    sightings: dict[str, Sighting] = {}  # by policy
+    has_times_of_day: bool = False
 
     experiment_id: str | None = None  # MLflow's
     run_id: str | None = None
@@ -97,10 +110,20 @@ class Record(BaseModel):
         return self.status in ("evaluated", "refused")
 
     @property
+    def candidates(self) -> dict[str, PolicySummary]:
+        policies = self.summary.policies if self.summary else {}
+        return {name: policy for name, policy in policies.items() if not policy.is_baseline}
+
+    @property
     def night(self) -> str:
-        """The day that the run speaks of: the log's last, or else the run's own."""
-        end = self.summary.data.end if self.summary else None
-        return (end or (self.as_of or self.started).isoformat())[:10]
+        """The day that the run speaks of: the log's last, or else the run's own.
+
+        A window includes its end, so midnight closes the day before. A bare date is its own day.
+        """
+        if not (self.summary and self.summary.data.end):
+            return (self.as_of or self.started).date().isoformat()
+        end = datetime.fromisoformat(self.summary.data.end)
+        return (end - timedelta.resolution if self.has_times_of_day else end).date().isoformat()
 
     @property
     def order(self) -> tuple[str, datetime]:

@@ -166,6 +166,15 @@ def unfinished_runs(home: Path, lost: Collection[str] = ()) -> Iterator[Run]:
                 yield run
 
 
+@contextmanager
+def reopened(home: Path, record: Record) -> Iterator[Run]:
+    """Locks a run that has ended. Raises `TimeoutError` if another process is working on it."""
+    run = Run(home, record)
+    with _lock(run).acquire(blocking=False):
+        run.record = _read(run.folder.with_suffix(".json"))
+        yield run
+
+
 def snapshots_lock(home: Path) -> FileLock:
     """A run holds it from storing a snapshot until its record names it; so does `prune`."""
     return FileLock(home / "snapshots.lock")

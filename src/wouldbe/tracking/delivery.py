@@ -10,7 +10,7 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunT
 from mlflow.exceptions import MlflowException
 
 from wouldbe.result import Result
-from wouldbe.runs.history import nights_up_to
+from wouldbe.runs.history import NIGHTS_SHOWN, nights_around
 from wouldbe.runs.records import Record
 from wouldbe.runs.runs import Run, read_records, unfinished_runs
 from wouldbe.tracking import embedded, entries
@@ -19,7 +19,13 @@ from wouldbe.util.private import private
 from wouldbe.util.progress import logger
 from wouldbe.util.redaction import describe
 
-STATUS = {"evaluated": "FINISHED", "refused": "FAILED", "failed": "FAILED", "killed": "KILLED"}
+STATUS = {
+    "evaluated": "FINISHED",
+    "refused": "FAILED",
+    "failed": "FAILED",
+    "cancelled": "KILLED",
+    "killed": "KILLED",
+}
 DIGEST_LENGTH = 36  # the most that MLflow stores
 MAX_FAILURES = 2
 
@@ -35,6 +41,25 @@ def deliver(run: Run) -> bool:
 def send(run: Run) -> None:
     """Like `deliver`, but raises whatever went wrong."""
     _deliver(connect(run.home), run)
+
+
+def send_history(run: Run) -> None:
+    """Gives a delivered run the nights that were backfilled since, and its new report."""
+    client, run_id = connect(run.home), run.record.run_id
+    assert run_id
+    points = _nightly_metrics(run)
+    held = {
+        (key, point.step)
+        for key in {point.key for point in points}
+        for point in client.get_metric_history(run_id, key)
+    }
+    # MLflow replaces no point, and release 0.1.0 numbered its steps from 1.
+    if all(step > NIGHTS_SHOWN for _, step in held):
+        client.log_batch(
+            run_id, [p for p in points if (p.key, p.step) not in held], synchronous=True
+        )
+    for path in (run.report, run.folder / "result.json"):
+        client.log_artifact(run_id, str(path))
 
 
 def warn_undelivered(run: Run, error: Exception) -> None:
@@ -123,11 +148,15 @@ def _find_or_create_run(client: MlflowClient, experiment_id: str, record: Record
 
 
 def _metrics(run: Run, result: Result) -> list[Metric]:
-    points = [(key, value, 0) for key, value in entries.metrics(result).items()]
-    nights = nights_up_to(run.record, read_records(run.home, run.record.name))
-    if len(nights) > 1:
-        points += entries.nightly_metrics(nights)
-    return [Metric(key, value, _millis(run.record.started), step) for key, value, step in points]
+    started = _millis(run.record.started)
+    own = [Metric(key, value, started, 0) for key, value in entries.metrics(result).items()]
+    return [*own, *_nightly_metrics(run)]
+
+
+def _nightly_metrics(run: Run) -> list[Metric]:
+    nights = nights_around(run.record, read_records(run.home, run.record.name))
+    points = entries.nightly_metrics(nights) if len(nights) > 1 else ()
+    return [Metric(key, value, _millis(time), step) for key, value, time, step in points]
 
 
 def _dataset(run: Run, snapshot: str, result: Result | None) -> DatasetInput:

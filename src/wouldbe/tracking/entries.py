@@ -3,6 +3,7 @@
 import json
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime, time
 from importlib.metadata import version
 from typing import Any
 
@@ -77,9 +78,14 @@ def metrics(result: Result) -> dict[str, float]:
     return {key: float(value) for key, value in _numbers(result) if value is not None}
 
 
-def nightly_metrics(nights: Sequence[Record]) -> Iterator[tuple[str, float, int]]:
-    """Key, value and step of the series that MLflow draws as lines over the nights."""
-    for step, night in enumerate(nights, start=1):
+def nightly_metrics(nights: Sequence[Record]) -> Iterator[tuple[str, float, datetime, int]]:
+    """Key, value, time and step of the series that MLflow draws as lines over the nights.
+
+    The step counts days since 1970, so no backfill moves it. The last run of a date stands for it.
+    """
+    for day, night in {date.fromisoformat(night.night): night for night in nights}.items():
+        noon = datetime.combine(day, time(12), UTC)  # the UI shows local time
+        step = (day - date(1970, 1, 1)).days
         assert night.summary
         metric = safe_name(night.summary.metric)
         numbers = {
@@ -87,10 +93,9 @@ def nightly_metrics(nights: Sequence[Record]) -> Iterator[tuple[str, float, int]
             f"logged_by_night/{metric}": night.summary.logged.estimate,
         } | {
             f"{safe_name(name)}/{metric}/gain_by_night": policy.gain.estimate
-            for name, policy in night.summary.policies.items()
-            if not policy.is_baseline
+            for name, policy in night.candidates.items()
         }
-        yield from ((key, value, step) for key, value in numbers.items() if value is not None)
+        yield from ((key, n, noon, step) for key, n in numbers.items() if n is not None)
 
 
 def _numbers(result: Result) -> Numbers:

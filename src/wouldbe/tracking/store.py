@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from wouldbe.config import Config
 from wouldbe.policies.mlflow_schema import is_database, require_current_schema, sqlite_file
 from wouldbe.policies.registry import is_in_store, is_store_chosen, require_store_of
 from wouldbe.runs.databases import ensure_database, sqlite_url
-from wouldbe.runs.home import open_home
+from wouldbe.runs.home import open_home, write_whole
 from wouldbe.runs.records import Record
 from wouldbe.tracking import embedded
 from wouldbe.util.redaction import without_user
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 DATABASE = "mlflow.db"
-UI_PORT = 5057  # links in Prefect rely on it, and MLflow's own 5000 is often taken
+UI_PORT = 5057  # MLflow's own 5000 is often taken
 CLIENT_DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # its links include the URI's password
     # MLflow's own defaults wait minutes for a server that is down. We deliver later instead.
@@ -41,6 +41,19 @@ def server_address(home: Path) -> str | None:
     """The address of the user's tracking server, if the store is one."""
     uri = tracking_uri(home)
     return without_user(uri).rstrip("/") if uri.startswith("http") else None
+
+
+def ui_port(home: Path) -> int:
+    """The port that `wouldbe ui` last used for this home, and will try first."""
+    try:
+        return int((home / "ui-port").read_bytes())
+    except (OSError, ValueError):
+        return UI_PORT
+
+
+def remember_ui_port(home: Path, port: int) -> None:
+    with suppress(OSError):  # a full or read-only disk still lets one see the runs
+        write_whole(home / "ui-port", str(port))
 
 
 def artifact_root(home: Path) -> str | None:

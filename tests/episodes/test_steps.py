@@ -3,7 +3,13 @@
 import numpy as np
 import pytest
 
-from wouldbe.inference.steps import StepMeans, running_log_product, running_sum, unit_mean
+from wouldbe.inference.steps import (
+    StepMeans,
+    StepTable,
+    running_log_product,
+    running_sum,
+    unit_mean,
+)
 
 
 def ragged(seed):
@@ -62,3 +68,15 @@ def test_a_step_with_no_weight_leaves_the_sum_unknown():
     term = StepMeans(step, running_log_product(step, np.array([2.0, 0, 0, 2])), np.ones(4))
     assert np.isnan(term.totals(None).value)
     assert np.isnan(term.influence(term.totals(None))).all()
+
+
+def test_a_step_table_weighs_each_step_over_all_its_parts():
+    """Episodes of two steps and of one. The short one keeps its weight of 1 against the 3."""
+    step, log_weight, group = np.array([0, 1, 0]), np.log([1.0, 3, 1]), np.array([0, 1, 1])
+    values = np.array([[1.0, 0], [0, 1], [1, 0]])
+    long, empty, short = (
+        StepTable.of(step[rows], log_weight[rows], values[rows], group[rows], 2, None)
+        for rows in (slice(2), slice(0), slice(2, 3))
+    )
+    for merged in (long + empty + short, empty + empty + short + long):
+        np.testing.assert_allclose(merged.sums, [[1 / 2, 0], [1 / 2, 3 / 4]])

@@ -43,8 +43,6 @@ CASES = {
     "episodes": lambda: example("episodes"),
     "slates": lambda: example("slate"),
 }
-# Visits to states are self-normalised within each chunk, so these tables move with the chunks.
-BY_CHUNK = {"episodes": {"action_mix", "state_actions", "divergence"}}
 # Any of several equal weights may be named as the largest.
 TIES = {"heaviest", "top_weight_at", "heaviest_episodes", "without_heaviest"}
 
@@ -156,7 +154,7 @@ def test_aggregates_merge(split):
 
 def test_the_result_is_the_same_in_any_chunks_and_shards(case, split):
     whole, pieces = (case.result(each).to_dict() for each in split)
-    assert_same(pieces, whole, apart_from=TIES | BY_CHUNK.get(case.name, set()))
+    assert_same(pieces, whole, apart_from=TIES)
 
 
 def test_the_registry_holds_each_method_and_only_known_needs(case):

@@ -67,8 +67,11 @@ def disagreement(estimates: Estimates, policy: str) -> TableData:
 def projected_volumes(usage: Usage, actions: list[str], policy: str) -> dict[str, float]:
     """How many of the log's decisions the policy would give to each action."""
     outside = usage.unsupported[policy].by_action if policy in usage.unsupported else {}
-    judged = usage.judged.get(policy)
-    volumes = usage.volumes[policy] * (usage.volumes[LOGGER].sum() / judged if judged else 1)
+    volumes, judged = usage.volumes[policy], usage.judged.get(policy)
+    if policy in usage.reached:
+        [volumes] = usage.reached[policy].sums
+        judged = float(volumes.sum())
+    volumes = volumes * (usage.volumes[LOGGER].sum() / judged if judged else 1)
     return dict(outside) | dict(zip(actions, volumes.tolist(), strict=True))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from wouldbe.util.arrays import Bools, Floats, Ints
 
@@ -69,6 +70,46 @@ class StepMeans(NamedTuple):
     @property
     def _log_carried(self) -> Floats:
         return self.log_weight if self.log_carried is None else self.log_carried
+
+
+@dataclass(frozen=True)
+class StepTable:
+    """Step means of several values within each group. A step's masses are shared by all groups."""
+
+    means: sparse.csr_array  # steps by groups × values: most steps reach few of the groups
+    masses: StepTotals
+    groups: int
+
+    @classmethod
+    def of(
+        cls,
+        step: Ints,
+        log_weight: Floats,
+        values: Floats,
+        group: Ints,
+        groups: int,
+        sample_weight: Floats | None,
+    ) -> "StepTable":
+        masses = StepMeans(step, log_weight, np.zeros(len(step))).totals(sample_weight)
+        shares = share(log_weight, masses.log_masses[step])
+        weighted = values * (shares if sample_weight is None else shares * sample_weight)[:, None]
+        (row, column), width = weighted.nonzero(), values.shape[1]
+        cells = weighted[row, column], (step[row], group[row] * width + column)
+        return cls(sparse.csr_array(cells, (len(masses.means), groups * width)), masses, groups)
+
+    @property
+    def sums(self) -> Floats:
+        """Over the steps, by group and value: the amounts of one unit."""
+        return np.asarray(self.means.sum(axis=0), float).reshape(self.groups, -1)
+
+    def __add__(self, other: "StepTable") -> "StepTable":
+        masses = self.masses + other.masses
+        return StepTable(self._within(masses) + other._within(masses), masses, self.groups)
+
+    def _within(self, whole: StepTotals) -> sparse.csr_array:
+        step = np.arange(len(self.masses.means))
+        shares = share(self.masses.log_masses, whole.log_masses[step])
+        return sparse.csr_array((shares, (step, step)), (len(whole.means), len(step))) @ self.means
 
 
 def unit_mean(step: Ints, log_weight: Floats, values: Floats) -> StepMeans:

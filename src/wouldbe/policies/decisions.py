@@ -7,6 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from wouldbe.config import LOGGER, Config
+from wouldbe.inference.steps import StepTable
 from wouldbe.policies.choices import Choice, Predictions, SparseChoice
 from wouldbe.policies.support import CERTAIN, LoggingPolicy, Unsupported
 from wouldbe.util.arrays import Bools, Floats
@@ -21,6 +22,8 @@ class Usage(Mergeable):
     ineligible: dict[str, Unsupported] = field(default_factory=dict)
     volumes: dict[str, Floats] = field(default_factory=dict)  # expected decisions, by action
     judged: dict[str, float] = field(default_factory=dict)  # the decisions in those, if not all
+    # For episodes, in place of those two: its actions in the states that it would reach.
+    reached: dict[str, StepTable] = field(default_factory=dict)
     # For a `prob` policy: decisions in which it may have chosen an action of zero propensity.
     unknown_support: dict[str, float] = field(default_factory=dict)
     stochastic_rows: dict[str, int] = field(default_factory=dict)

@@ -16,10 +16,10 @@ MAX_SHOWN = 20
 class Coverage:
     def __init__(self, scored: ScoredLog[EpisodeSums], policy: str, states: list[str]) -> None:
         sums = scored.sums
-        own, episodes = sums.states[policy], sums.paths[LOGGER].population
+        own = sums.states[policy]
         self.states, self.actions, self.counts = states, scored.log.actions, sums.counts
-        self.logged = sums.states[LOGGER].visits / episodes
-        self.visits, self.unsupported = own.visits / episodes, own.unsupported / episodes
+        self.logged = sums.states[LOGGER].visits.sums
+        self.visits, self.unsupported = own.visits.sums, own.unsupported.sums[:, 0]
         self.lacks_support = (
             max(scored.unsupported[policy], self.unsupported.sum()) > MAX_UNSUPPORTED
         )

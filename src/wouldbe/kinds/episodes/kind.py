@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from wouldbe.config import LOGGER
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.estimators.episodes import EpisodeScores
 from wouldbe.estimators.scores import Need, Scores
@@ -158,10 +157,7 @@ class EpisodeScorer(Scorer[EpisodeSums]):
         scored = self.score_decisions(view, decisions)
         sums = EpisodeSums.of(decisions, scored, view.state, len(self.space.states.names))
         # A policy's action mix is over the states that it would reach, not the logged ones.
-        visits = sums.judged_visits
-        judged = {name: float(each.sum()) for name, each in visits.items()}
-        volumes = visits | {LOGGER: visits[LOGGER] * chunk.counts.sum() / (judged.pop(LOGGER) or 1)}
-        return scored, replace(decisions.usage(), volumes=volumes, judged=judged), sums
+        return scored, replace(decisions.usage(), reached=sums.judged_visits), sums
 
     def score_decisions(self, view: View, decisions: Decisions) -> ScoredChunk:
         config, chunk, step = self.kind.config, view.chunk, view.chunk.steps

@@ -6,7 +6,7 @@ import numpy as np
 
 from wouldbe.config import LOGGER
 from wouldbe.estimators.episodes import LOG_HUGE, EpisodeScores
-from wouldbe.inference.steps import StepMeans, StepTotals, logarithm, share, sums_by
+from wouldbe.inference.steps import StepMeans, StepTable, StepTotals, logarithm, share
 from wouldbe.kinds.scored import ScoredChunk, scope_of
 from wouldbe.policies.decisions import Decisions
 from wouldbe.util.arrays import Floats, Ints
@@ -72,20 +72,20 @@ class StepSums(Mergeable):
 
 @dataclass(frozen=True)
 class StateSums(Mergeable):
-    """Where a policy would be, and what it would do there, in decisions of the whole log."""
+    """Where a policy would be in an episode, and what it would do there."""
 
-    visits: Floats  # by state and action
-    unsupported: Floats  # by state
+    visits: StepTable  # by state and action
+    unsupported: StepTable  # by state
 
     @classmethod
     def of(
         cls, s: EpisodeScores, table: Floats, state: Ints, states: int, sampling: Floats | None
     ) -> "StateSums":
-        counted = np.ones(len(state)) if sampling is None else sampling
-        masses = StepMeans(s.step, s.log_prefix_weight, counted).totals(sampling).log_masses
-        prefix_weight = share(s.log_prefix_weight, masses[s.step]) * counted * counted[s.last].sum()
-        visits = np.column_stack([sums_by(state, prefix_weight * each, states) for each in table.T])
-        return cls(visits, sums_by(state, prefix_weight * s.or_zeros(s.unsupported), states))
+        visits, unsupported = (
+            StepTable.of(s.step, s.log_prefix_weight, values, state, states, sampling)
+            for values in (table, s.or_zeros(s.unsupported)[:, None])
+        )
+        return cls(visits, unsupported)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class EpisodeSums(Mergeable):
     states: dict[str, StateSums]  # by policy, like the next two
     paths: dict[str, StepSums]  # of the products of weights
     marginalised: dict[str, StepSums]
-    judged_visits: dict[str, Floats]  # by action, in the episodes that the policy is judged on
+    judged_visits: dict[str, StepTable]  # by action, in the episodes that the policy is judged on
 
     @classmethod
     def of(
@@ -116,10 +116,12 @@ class EpisodeSums(Mergeable):
                 else choice.table
             )
             sums.states[name] = StateSums.of(whole, table, state, states, chunk.sample_weight)
-            judged, rows = sums.states[name], None if name == LOGGER else held_out.rows
-            if rows is not None and len(rows):
-                judged = StateSums.of(own, table[rows], state[rows], states, held_out.sample_weight)
-            sums.judged_visits[name] = judged.visits.sum(axis=0) * (rows is None or len(rows) > 0)
+            if name != LOGGER:
+                judged = table if held_out.rows is None else table[held_out.rows]
+                anywhere = np.zeros_like(own.step)
+                sums.judged_visits[name] = StepTable.of(
+                    own.step, own.log_prefix_weight, judged, anywhere, 1, held_out.sample_weight
+                )
             sums.paths[name] = StepSums.of(own, own.log_before, held_out.sample_weight)
             if own.log_state_ratio is not None:
                 sums.marginalised[name] = StepSums.of(

@@ -7,7 +7,7 @@ from wouldbe.config import Config
 from wouldbe.learning.saved import SavedPolicy
 from wouldbe.report.tables import titled
 from wouldbe.result import Result
-from wouldbe.runs.history import TABLES, history_of, newest_night, nights_around, novelty_check
+from wouldbe.runs.history import TABLES, history_of, night_to_amend, nights_around, novelty_check
 from wouldbe.runs.home import write_whole
 from wouldbe.runs.records import Record, Sighting, Summary
 from wouldbe.runs.runs import Run, read_records, reopened
@@ -48,12 +48,9 @@ def report(run: Run, result: Result, learned: Mapping[str, SavedPolicy]) -> None
 def backfill(run: Run, config: Config) -> None:
     """Adds a past night to the history of the newest, and leaves its verdicts as they are."""
     records = read_records(run.home, config.name)
-    newest = newest_night(records)
-    if not newest or newest.id == run.record.id:
+    if not (newest := night_to_amend(run.record, records)):
         return
     nights = nights_around(newest, records)
-    if run.record.id not in (night.id for night in nights):
-        return
     try:
         with reopened(run.home, newest) as later:
             result = later.read_result()

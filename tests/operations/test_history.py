@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from wouldbe.config import load_config
 from wouldbe.result import DataSummary, Estimate
-from wouldbe.runs.history import history_of, nights_around, run_to_show
+from wouldbe.runs.history import history_of, night_to_amend, nights_around, run_to_show
 from wouldbe.runs.looks import claim_look, questions_of
 from wouldbe.runs.notices import notice
 from wouldbe.runs.records import PolicySummary, Record, Sighting, Summary
@@ -150,6 +150,15 @@ def test_a_decision_at_midnight_closes_the_day_before_unless_times_are_dates():
     assert first.night == "2026-01-02"
     first.has_times_of_day = second.has_times_of_day = True
     assert (first.night, second.night) == ("2026-01-01", "2026-01-02")
+
+
+def test_only_a_new_past_night_amends_the_newest():
+    early, middle, late = nights = simulate(STEADY[:3])
+    rerun = early.model_copy(update={"id": "rerun"})
+    failed = middle.model_copy(update={"id": "failed", "summary": None})
+    assert night_to_amend(middle, nights) is late
+    for record in (late, rerun, failed):
+        assert night_to_amend(record, [*nights, record]) is None
 
 
 def test_an_old_backfill_stays_among_the_nights_shown():

@@ -55,6 +55,15 @@ def newest_night(records: Sequence[Record]) -> Record | None:
     return max((r for r in records if r.summary), key=lambda r: r.order, default=None)
 
 
+def night_to_amend(record: Record, records: Sequence[Record]) -> Record | None:
+    """The newest night, if `record` adds an earlier one to its history. A rerun adds none."""
+    others = [other for other in records if other.summary and other.id != record.id]
+    newest = newest_night(others)
+    if not newest or newest.order < record.order or _extent(record) in map(_extent, others):
+        return None
+    return newest if record in nights_around(newest, [*others, record]) else None
+
+
 def run_to_show(records: Sequence[Record]) -> Record | None:
     """The newest night of the config that last gave a result, unless newer logs were refused."""
     reported = [record for record in records if record.has_result]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from worlds.one_step import repeated_users
-from worlds.traps.independence import WORLDS, days, fatigue
+from worlds.traps.independence import WORLDS, days, fatigue, split_by_user
 
 import wouldbe
 from wouldbe.config import load_config
@@ -50,6 +50,13 @@ def found(log, config):
         ("carry-over", "carry_over"),
         ("carry-over, users undeclared", "carry_over"),
         ("repeated users, no carry-over", "gain_shown"),
+        ("a gain per visit that drives users away", "carry_over"),
+        ("a loss per visit that brings users back", "carry_over"),
+        ("a gain per visit that brings users back", "gain_shown"),
+        ("users who leave whatever the action", "gain_shown"),
+        ("one draw for each user, fewer visits", "carry_over"),
+        ("one draw for each user, more visits", "gain_shown"),
+        ("one draw for each user, as many visits", "gain_shown"),
         ("fatigue outside a Markov state", "not_markov"),
         ("a Markov state, no fatigue", "gain_shown"),
     ],
@@ -121,6 +128,43 @@ def test_carry_over_is_sized_whatever_the_order_of_the_file():
     policy = judge(case._replace(log=case.log.sort_values(["action", "reward"])))
     shift = policy.reasons[0].message.split("about ")[1].split(",")[0].replace("−", "-")
     assert float(shift) == pytest.approx(-0.3 * 3.5 / 2, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "name", ["a gain per visit that drives users away", "one draw for each user, fewer visits"]
+)
+def test_lost_visits_are_sized_without_times(name):
+    case = world(name)
+    case.config["columns"].pop("time", None)
+    [reason] = judge(case._replace(log=case.log.sort_values(["action", "reward"]))).reasons
+    gain = float(reason.message.split("is about ")[1].split()[0].replace("−", "-"))
+    assert gain == pytest.approx(
+        case.improvement * case.log.user.nunique() / len(case.log), abs=0.12
+    )
+
+
+def test_a_small_arm_that_missed_the_heaviest_users_has_lost_no_visits():
+    rng, case = np.random.default_rng(0), world("one draw for each user, as many visits")
+    visits = 1 + np.arange(800) % 3 + 30 * (np.arange(800) >= 780)
+    user = np.repeat(np.arange(800), visits)
+    treated = user < 80
+    log = pd.DataFrame({"user": user, "reward": rng.normal(3 + 0.6 * treated)})
+    log = log.assign(action=np.where(treated, "new", "old"), p=np.where(treated, 0.1, 0.9))
+    assert codes(judge(case._replace(log=log))) == {"gain_shown"}
+
+
+def test_a_ratio_is_judged_by_the_visit():
+    case = world("one draw for each user, fewer visits")
+    case.config["metrics"]["reward"]["per"] = "1"
+    assert judge(case).verdict == "launch"
+
+
+@pytest.mark.parametrize(("visits", "code"), [(1.5, "carry_over"), (4.5, "gain_shown")])
+def test_only_wrong_propensities_are_blamed_for_an_arms_share_of_visits(visits, code):
+    case = split_by_user(0, None, effect=0.2, visits=visits)
+    assert codes(judge(case)) == {code}
+    case.log["p"] = np.where(case.log.action == "new", 0.455, 0.545)
+    assert "excess_weight" in codes(judge(case))
 
 
 def test_a_logger_that_follows_each_users_past_shows_no_carry_over():

@@ -98,6 +98,32 @@ def fatigue(seed, folder, cost, mapped):
     return case
 
 
+def churn(seed, folder, effect, leaving):
+    """A treatment moves a visit's reward, and the chance, else 0.25, that it is the user's last."""
+    rng, users, visits = np.random.default_rng(seed), 1500, 6
+    treated = rng.random((users, visits)) < 0.5
+    leaves = rng.random((users, visits)) < np.where(treated, leaving, 0.25)
+    user, visit = np.nonzero(leaves.cumsum(axis=1) == leaves)
+    new, logged = (
+        (3 + share * effect) * np.sum((0.75 - share * (leaving - 0.25)) ** np.arange(visits))
+        for share in (1, 0.5)
+    )
+    treated, is_sound = treated[user, visit], effect > 0 and leaving <= 0.25
+    extra = {"user": user, "at": _times(rng, visit + rng.integers(0, 20, users)[user])}
+    columns = {"time": "at", "cluster": "user"}
+    return _case(rng, treated, 3 + effect * treated, new - logged, is_sound, columns, **extra)
+
+
+def split_by_user(seed, folder, effect, visits):
+    """One draw serves all of a user's visits, of which an untreated user makes 3 on average."""
+    rng, users = np.random.default_rng(seed), 2000
+    arm = rng.random(users) < 0.5
+    user = np.repeat(np.arange(users), 1 + rng.poisson(np.where(arm, visits, 3) - 1))
+    gain, treated = ((3 + effect) * visits - 9) / 2, arm[user]
+    is_sound = effect > 0 and visits >= 3
+    return _case(rng, treated, 3 + effect * treated, gain, is_sound, {"cluster": "user"}, user=user)
+
+
 WORLDS: dict[str, Callable[[int, Path], Case]] = {
     "12 undeclared shops": partial(shops, count=12),
     "200 undeclared shops": partial(shops, count=200),
@@ -112,6 +138,13 @@ WORLDS: dict[str, Callable[[int, Path], Case]] = {
     "carry-over": partial(fatigue, cost=0.1, mapped="cluster"),
     "carry-over, users undeclared": partial(fatigue, cost=0.1, mapped="nothing"),
     "repeated users, no carry-over": partial(fatigue, cost=0, mapped="cluster"),
+    "a gain per visit that drives users away": partial(churn, effect=0.2, leaving=0.42),
+    "a loss per visit that brings users back": partial(churn, effect=-0.2, leaving=0.1),
+    "a gain per visit that brings users back": partial(churn, effect=0.2, leaving=0.1),
+    "users who leave whatever the action": partial(churn, effect=0.2, leaving=0.25),
+    "one draw for each user, fewer visits": partial(split_by_user, effect=0.2, visits=2.5),
+    "one draw for each user, more visits": partial(split_by_user, effect=0.2, visits=4.5),
+    "one draw for each user, as many visits": partial(split_by_user, effect=0.2, visits=3),
     "fatigue outside a Markov state": partial(fatigue, cost=0.1, mapped="markov"),
     "a Markov state, no fatigue": partial(fatigue, cost=0, mapped="markov"),
 }

@@ -13,11 +13,11 @@ from wouldbe.inference.groups import GroupSums
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
-from wouldbe.kinds.carry_over import unseen_shift
+from wouldbe.kinds.carry_over import moved_rows, unseen_shift
 from wouldbe.logs import Log
 from wouldbe.result import Reason, TableData
 from wouldbe.util.arrays import Bools
-from wouldbe.util.wording import count, number
+from wouldbe.util.wording import count, number, percent
 
 LEVEL = 0.001
 MAX_PERIODS = 60  # in the table
@@ -47,7 +47,22 @@ def assess_dependence(estimates: Estimates, log: Log, policy: str, found: Policy
 def _carry_over(
     estimates: Estimates, log: Log, policy: str, metric: str, gain: Quantity
 ) -> Iterator[Reason]:
-    if shift := unseen_shift(log.config, estimates.scored.parts, policy, metric, gain):
+    config, parts = log.config, estimates.scored.parts
+    # A ratio has no total, and a guardrail's margin is set for one decision.
+    adds_up = metric == config.primary and not config.metrics[metric].per
+    if adds_up and (moved := moved_rows(config, parts, policy, gain)):
+        if moved.unsettles:
+            message = (
+                f"The actions change how many rows each '{log.cluster}' has: the policy would "
+                f"bring about {percent(abs(moved.rows))} {'more' if moved.rows > 0 else 'fewer'}. "
+                f"With those counted, its gain in '{metric}' is about "
+                f"{number(moved.gain, signed=True)} per logged row, where single decisions show "
+                f"{number(estimates[gain].value, signed=True)}. Map the log as episodes, with "
+                "`columns.episode` and `columns.step`. If one draw served all of an episode, its "
+                "later steps have propensity 1."
+            )
+            yield Reason(code="carry_over", message=message)
+    elif shift := unseen_shift(config, parts, policy, metric, gain):
         message = (
             f"'{metric}' moves with the earlier actions for the same '{log.cluster}'. Had the "
             f"policy taken those too, its gain would move by about {number(shift, signed=True)}, "

@@ -6,14 +6,16 @@ So if an action leaves no trace, later terms of the headline are uncorrelated wi
     shift = E[ Σ_earlier (w − 1) × later term ]
 
 is, to first order, what the headline would gain had the policy taken the earlier actions too.
+With 1 for the later term, it is the share by which the policy would change the number of rows.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from wouldbe.config import Config
 from wouldbe.estimators.episodes import EpisodeScores
@@ -21,15 +23,17 @@ from wouldbe.estimators.scores import Scores
 from wouldbe.inference.quantities import Estimated, Known, Quantity
 from wouldbe.inference.reducer import Measurement, Summands, measure
 from wouldbe.inference.steps import running_sum
+from wouldbe.inference.terms import Ratio
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.scored import Scope, ScoredChunk, of_metric, scope_of
 from wouldbe.util.arrays import Floats, Ints
 
 LEVEL = 0.001
-# Which earlier actions count: all of them, the last alone, or none (the plain mean).
-Memory = Literal["all", "last", None]
-# What they multiply: the headline's term, the model's error, the row's own w − 1, or 1.
-Later = Literal["term", "residual", "draw", "one"]
+ROWS_TAIL = 0.0025  # of the test on the number of rows; only one side can undo a verdict
+# Which earlier actions count: all of them, the last alone, only their number, or none.
+Memory = Literal["all", "last", "number", None]
+# What they multiply: the headline's term, the model's error, the row's own w − 1, w × r, or 1.
+Later = Literal["term", "residual", "draw", "weighted", "one"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,93 @@ class Product(Estimated):
     scope: Scope
     memory: Memory
     later: Later
+
+
+@dataclass(frozen=True)
+class ClusterMean(Estimated):
+    """A mean in which each cluster counts once, however many rows it has."""
+
+    policy: str
+    outcome: str
+    scope: Scope
+    of: Literal["weight", "squared contrast", "rows", "squared rows"] = "weight"
+
+
+class MovedRows(NamedTuple):
+    """What a policy does to the clusters' totals, against the baseline and per logged row."""
+
+    rows: float
+    gain: float
+    unsettles: bool
+
+
+def moved_rows(
+    config: Config, parts: Sequence[Callable[[], ScoredChunk]], policy: str, gain: Quantity
+) -> MovedRows | None:
+    """The effect on the primary metric's totals, if actions move the number of a cluster's rows."""
+    scope, names = scope_of(config, policy), (policy, config.baseline)
+    repeats = _shift_of_gain(config, policy, config.primary, "all", "draw")
+    (rows, added), (other_rows, other_added) = (_by_row(config, n, scope) for n in names)
+    fresh = rows - other_rows, gain + added - other_added
+    (rows, total), (other_rows, other_total) = (_by_cluster(config, n, scope) for n in names)
+    one_draw = rows - other_rows, total - other_total
+    mean = partial(ClusterMean, policy, config.primary, scope)
+    pooled = mean("squared contrast") * (mean("squared rows") / mean("rows") / mean("rows") - 1)
+    measured = _measure(config, parts, [gain, repeats, pooled, *fresh, *one_draw])
+    is_one_draw = _side(measured[repeats], 0, LEVEL / 2)
+    rows, total = one_draw if is_one_draw else fresh
+    if not _side(measured[rows], 0, ROWS_TAIL):
+        return None
+    # A small arm that missed the heaviest users understates its noise, so all arms' sizes count.
+    noise = ndtri(ROWS_TAIL) ** 2 * measured[pooled].value / measured[pooled].clusters
+    if is_one_draw and measured[rows].value ** 2 < noise:
+        return None
+    bar, tail = config.turning_gain(config.primary), (1 - config.decision.confidence) / 2
+    shown, shift = _side(measured[gain], bar, tail), measured[total].value - measured[gain].value
+    unsettles = shift * shown <= 0 and _side(measured[total], bar, tail) != shown
+    return MovedRows(measured[rows].value, measured[total].value, unsettles)
+
+
+def shortfall_by_draw(
+    config: Config, parts: Sequence[Callable[[], ScoredChunk]], policy: str
+) -> Measurement | None:
+    """1 less the mean weight of clusters, if one draw served each and moved its number of rows.
+
+    Right propensities then promise nothing of the mean weight of rows.
+    """
+    scope = scope_of(config, policy)
+    repeats = Product(policy, config.primary, scope, "all", "draw")
+    shortfall = Known(1) - ClusterMean(policy, config.primary, scope)
+    rows, _ = _by_cluster(config, policy, scope)
+    measured = _measure(config, parts, [repeats, rows, shortfall])
+    tail = (1 - config.decision.confidence) / 2
+    if _side(measured[repeats], 0, LEVEL / 2) and _side(measured[rows], 0, tail):
+        return measured[shortfall]
+    return None
+
+
+def _by_row(config: Config, policy: str, scope: Scope) -> tuple[Quantity, Quantity]:
+    """Under fresh draws, the rows that the policy adds, and the reward that the headline omits."""
+    if config.is_logger(policy):
+        return Known(0), Known(0)
+    mean = partial(Product, policy, config.primary, scope)
+    # This has mean zero. Taking it off keeps weights that were not drawn from passing for churn.
+    chance = mean("number", "one") * mean(None, "draw")
+    return mean("all", "one") - chance, mean("all", "term") - chance * mean(None, "term")
+
+
+def _by_cluster(config: Config, policy: str, scope: Scope) -> tuple[Quantity, Quantity]:
+    """Under one draw for each cluster, the policy's rows and its total reward."""
+    mean = partial(Product, policy, config.primary, scope, None)
+    # Sampling weights may hide whole clusters, so there the propensities are taken on trust.
+    weight = Known(1) if config.columns.weight else ClusterMean(policy, config.primary, scope)
+    return (mean("draw") + 1) / weight, mean("weighted") / weight
+
+
+def _measure(
+    config: Config, parts: Sequence[Callable[[], ScoredChunk]], wanted: list[Quantity]
+) -> dict[Quantity, Measurement]:
+    return measure([partial(_Histories.of, config, load) for load in parts], wanted)
 
 
 def unseen_shift(
@@ -56,7 +147,7 @@ def unseen_shift(
     tests = [(shifts(m, later), shifts(m, "term")) for m in memories for later in laters]
     repeats = shifts("all", "draw")
     wanted = [gain, repeats, *(each for test, by in tests for each in (test, by, gain + by))]
-    measured = measure([partial(_Histories.of, config, load) for load in parts], wanted)
+    measured = _measure(config, parts, wanted)
     tail = LEVEL / (2 * len(tests) * len(config.deciding_metrics))
     if not config.markov and _side(measured[repeats], 0, tail):
         return None  # one draw served a cluster's rows, so the headline holds its lasting effects
@@ -110,12 +201,12 @@ def _shift_of_gain(
 
 @dataclass(frozen=True)
 class _Histories:
-    """A chunk that can also give each `Product`."""
+    """A chunk that can also give each `Product` and `ClusterMean`."""
 
     config: Config
     part: ScoredChunk
     order: Ints | None  # of the rows, by cluster and time
-    earlier: dict[tuple[str, Memory], Floats]
+    earlier: dict[tuple[str, Scope, Memory], Floats]
 
     @classmethod
     def of(cls, config: Config, load: Callable[[], ScoredChunk]) -> "_Histories":
@@ -126,21 +217,37 @@ class _Histories:
         return cls(config, part, order, {})
 
     def summands(self, key: Any) -> Summands:
-        if not isinstance(key, Product):
+        if not isinstance(key, Product | ClusterMean):
             return self.part.summands(key)
         view = self.part.within(key.scope)
         scores = view[key.policy, key.outcome]
+        if isinstance(key, ClusterMean):
+            return Summands([self._over_clusters(view, key)], view.sample_weight, view.cluster)
         values = self._later(scores, key)
         if key.memory:
-            if (key.policy, key.memory) not in self.earlier:
-                self.earlier[key.policy, key.memory] = self._earlier(key)
-            earlier = self.earlier[key.policy, key.memory]
+            if (history := (key.policy, key.scope, key.memory)) not in self.earlier:
+                self.earlier[history] = self._earlier(key)
+            earlier = self.earlier[history]
             values = values * (earlier if view.rows is None else earlier[view.rows])
         return Summands(scores.per_unit(values), view.sample_weight, view.cluster)
+
+    def _over_clusters(self, view: ScoredChunk, key: ClusterMean) -> Ratio:
+        assert view.cluster is not None
+        rows, draw = np.bincount(view.cluster)[view.cluster], _draw(view[key.policy, key.outcome])
+        contrast = draw - _draw(view[self.config.baseline, key.outcome])
+        values = {
+            "weight": draw + 1,
+            "squared contrast": contrast**2,
+            "rows": rows,
+            "squared rows": rows**2,
+        }
+        return Ratio(np.asarray(values[key.of] / rows, float), 1 / rows)
 
     def _later(self, scores: Scores, key: Product) -> Floats:
         if key.later == "draw":
             return _draw(scores)
+        if key.later == "weighted":
+            return (_draw(scores) + 1) * scores.reward
         if key.later != "term":
             return scores.residual if key.later == "residual" else np.ones_like(scores.weight)
         correction = scores.weight * scores.residual
@@ -152,10 +259,13 @@ class _Histories:
 
     def _earlier(self, key: Product) -> Floats:
         scores, cluster = self.part[key.policy, key.outcome], self.part.cluster
-        draws = _draw(scores)
+        draws = np.ones_like(scores.weight) if key.memory == "number" else _draw(scores)
         if isinstance(scores, EpisodeScores):
             return _before(scores.step, draws, key.memory)
         assert cluster is not None
+        if (rows := self.part.within(key.scope).rows) is not None:
+            # Where a policy learned from the logged action, w − 1 need not have mean zero.
+            draws = draws * np.bincount(rows, minlength=len(draws))
         if self.part.sample_weight is not None:
             draws = draws * self.part.sample_weight
         if self.order is None:  # without times all other rows count: the later ones add only noise
@@ -170,5 +280,5 @@ def _draw(scores: Scores) -> Floats:
 
 
 def _before(step: Ints, draws: Floats, memory: Memory) -> Floats:
-    held = running_sum(step, draws) if memory == "all" else draws
+    held = draws if memory == "last" else running_sum(step, draws)
     return np.where(step == 0, 0, np.roll(held, 1))

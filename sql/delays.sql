@@ -1,7 +1,7 @@
--- The events of each decision, counted or too late, with the seconds that each took.
+-- The events of each decision, counted or too late, with the seconds that each took and its amounts.
 create table delays as
 select __place as row_index, fate = 'late' as is_late,
-       epoch(attributed.time) - epoch(decided) as delay
+       epoch(attributed.time) - epoch(decided) as delay, columns('^amount[0-9]+$')
 from attributed
 join (
     select __place, {{ decision.key }} as key, ({{ decision.time or 'null' }})::timestamp as decided

@@ -108,6 +108,48 @@ def slow_rewards(seed: int, folder: Path, window: str | None = None, is_even: bo
     return Case(log, config, (rate - 0.3) / 2, is_even)
 
 
+def late_refunds(seed: int, folder: Path, wait: float = 0) -> Case:
+    """`b` sells more, but refunds take 10 to 25 days. The sound twin waits, and refunds fewer."""
+    rng, rows = np.random.default_rng(seed), 8000
+    action, logged = _drawn(rng, np.full((rows, 2), 0.5))
+    day, refunded = rng.uniform(0, 28, rows), 0.08 if wait else 0.4
+    sold = np.flatnonzero(rng.random(rows) < np.where(action, 0.28, 0.2))
+    back = sold[rng.random(len(sold)) < np.where(action[sold], refunded, 0.08)]
+    paid = np.r_[day[sold], day[back] + rng.uniform(10, 25, len(back))]
+    amount = np.repeat([50, -50], [len(sold), len(back)])
+    events = pd.DataFrame({"id": np.r_[sold, back], "paid": _after(paid), "amount": amount})
+    log = pd.DataFrame({"id": range(rows), "time": _after(day), **logged})
+    config = _with_events(folder, events[paid < 28 + wait], {}, time="paid")
+    config["rewards"]["columns"] = {"reward": {"column": "amount"}}
+    return Case(log, config, 25 * (0.28 * (1 - refunded) - 0.2 * 0.92), bool(wait))
+
+
+def unripe_column(seed: int, _: Path, is_even: bool = False) -> Case:
+    """`a` converts 20% and `b` 17%, but sooner. In the sound twin `b` converts 30%, as slowly."""
+    rng, rows = np.random.default_rng(seed), 16_000
+    action, logged = _drawn(rng, np.full((rows, 2), 0.5))
+    day, rate = rng.uniform(0, 21, rows), 0.3 if is_even else 0.17
+    has_come = day + rng.exponential(np.where((action == 0) | is_even, 10, 1)) < 21
+    reward = has_come * (rng.random(rows) < np.where(action, rate, 0.2)).astype(int)
+    log = pd.DataFrame({"time": _after(day), **logged, "reward": reward})
+    config = _config({"always": "b"}, {"propensity": "p", "time": "time"})
+    return Case(log, config, (rate - 0.2) / 2, is_even)
+
+
+def late_cancellations(seed: int, _: Path, is_ripe: bool = False) -> Case:
+    """`b` earns 1 more and breaks a guardrail, 10 to 25 days on. The twin's dips at weekends."""
+    rng, rows = np.random.default_rng(seed), 12_000
+    action, logged = _drawn(rng, np.full((rows, 2), 0.5))
+    day = rng.uniform(0, 28, rows)
+    rate = np.where(day % 7 < 5, 0.06, 0.005) if is_ripe else 0.04 + 0.05 * action
+    has_come = is_ripe | (day + rng.uniform(10, 25, rows) < 28)
+    log = pd.DataFrame({"time": _after(day), **logged, "reward": rng.normal(10 + action, 3)})
+    log["cancelled"] = has_come * (rng.random(rows) < rate).astype(int)
+    config = _config({"always": "b"}, {"propensity": "p", "time": "time"})
+    config["metrics"]["cancelled"] = {"column": "cancelled", "goal": "min", "guardrail": 0.015}
+    return Case(log, config, 0.5, is_ripe)
+
+
 def retrained_logger(seed: int, folder: Path) -> Case:
     """No event is lost. From day 4 the logger gives `b` to keen users, and no longer to others."""
     rng, rows = np.random.default_rng(seed), 20_000
@@ -188,6 +230,12 @@ WORLDS: dict[str, Callable[[int, Path], Case]] = {
     "slow rewards, no window": slow_rewards,
     "slow rewards, short window": partial(slow_rewards, window="2d"),
     "evenly slow rewards": partial(slow_rewards, window="7d", is_even=True),
+    "late refunds": late_refunds,
+    "refunds all in": partial(late_refunds, wait=25),
+    "unripe column": unripe_column,
+    "evenly unripe column": partial(unripe_column, is_even=True),
+    "late cancellations": late_cancellations,
+    "cancellations that dip at weekends": partial(late_cancellations, is_ripe=True),
     "retrained logger": retrained_logger,
     "predictions fitted on the log": fitted_predictions,
     "honest predictions": honest_predictions,

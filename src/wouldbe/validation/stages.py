@@ -12,6 +12,7 @@ from wouldbe.policies.probes import probe_code
 from wouldbe.result import Check
 from wouldbe.validation.acceptance import with_acceptances
 from wouldbe.validation.feed.events import event_findings
+from wouldbe.validation.feed.ripeness import ripeness_findings
 from wouldbe.validation.gx import Document
 from wouldbe.validation.independence.search import with_found_clusters
 from wouldbe.validation.leakage.candidates import (
@@ -81,7 +82,7 @@ def validate_rows(log: Log) -> tuple[Log, list[SuiteRun]]:
     selected = sum(check.name in {each.check for each in selection} for check in rows.checks)
     runs = [
         SuiteRun(rows.checks[:selected]),
-        FEED.run(event_findings(log)),
+        FEED.run([*event_findings(log), *ripeness_findings(log)]),
         SuiteRun(rows.checks[selected:], rows.result),
         *run_user_suites(log),
     ]

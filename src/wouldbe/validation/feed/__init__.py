@@ -1,1 +1,1 @@
-"""Checks of the table of reward events."""
+"""Checks that outcomes have arrived, and of the table of reward events."""

@@ -7,8 +7,7 @@ from worlds.traps.support import WORLDS
 
 import wouldbe
 from wouldbe.validation.feed.falls import chance_if_even, first_low_age, pooled, steepest_fall
-from wouldbe.validation.feed.ripeness import FALL
-from wouldbe.validation.losses import LEVEL
+from wouldbe.validation.feed.ripeness import FALL, LEVEL
 from wouldbe.validation.suite import FEED
 
 AGE = np.arange(28)

@@ -16,13 +16,13 @@ from wouldbe.validation.feed.falls import (
     pooled,
     steepest_fall,
 )
-from wouldbe.validation.losses import LEVEL, action_name, by_action
+from wouldbe.validation.losses import action_name, by_action
 from wouldbe.validation.suite import FEED, Finding
 
 FALL = "least_fall_in_level"
 MIN_DAYS = 6
 MAX_ACTIONS = 10  # that are tested alone
-UNEVEN_LEVEL = 0.05  # lenient, since it is asked only once a fall is shown
+LEVEL = 0.05  # lenient, since sound logs lie far from the fall that must be shown
 SIGNS = {1: "positive", -1: "negative"}
 
 
@@ -56,8 +56,9 @@ def _series(log: Log, metric: str, outcome: str) -> Iterator[Series]:
     may_shrink = not (config.turning_gain(metric) or config.metrics[metric].cost)
     if (cells := levels(mapping.outcomes[outcome]))["total"].any():
         yield Series(repr(outcome), cells, may_shrink)
+    within = "" if config.outcomes[outcome] == outcome else f" (in the metric {outcome!r})"
     parts = [
-        Series(f"the {word} events of {name!r} in {outcome!r}", cells, False)
+        Series(f"the {word} events of {name!r}{within}", cells, False)
         for name, column in _open_ended_columns(log, outcome).items()
         for sign, word in SIGNS.items()
         if (cells := levels(column, sign))["total"].any()
@@ -87,7 +88,7 @@ def _fall(log: Log, series: Series, outcome: str) -> tuple[float, str]:
     name = max(falls, key=falls.__getitem__)
     if FEED.allows({FALL: falls[name].least}):
         return falls[name].least, ""
-    if series.may_shrink and chance_if_even(cells) > UNEVEN_LEVEL:
+    if series.may_shrink and chance_if_even(cells) > LEVEL:
         return 0.0, ""
     if not FEED.allows({FALL: falls[series.name].least}):
         name = series.name
@@ -97,7 +98,7 @@ def _fall(log: Log, series: Series, outcome: str) -> tuple[float, str]:
 def _message(log: Log, outcome: str, name: str, cells: pd.DataFrame, fall: Fall) -> str:
     age = max(first_low_age(pooled(cells)), fall.days - 1)
     day = f"{cells['began'][cells['age'] <= age].min():%Y-%m-%d}"
-    remedy = f"End the log before {day}, by `--as-of` or in its source"
+    remedy = f"End the log before {day} at the latest, by `--as-of` or in its source"
     if _open_ended_columns(log, outcome):
         remedy = (
             f"Set a `rewards.window` that outlasts the delay, {age + 1}d or more, or end the "

@@ -69,7 +69,8 @@ def test_a_run_is_kept_tracked_and_summarised(project, prefect_client, task_runs
     assert json.loads((artifacts / "validation.json").read_bytes()) == stored["checks"]
     assert statuses(stored) == statuses(document)
     suites = json.loads((artifacts / "expectations.json").read_bytes())
-    assert [each["suite_name"] for each in suites] == ["rows", "overlap", "propensities", "leakage"]
+    names = [each["suite_name"] for each in suites]
+    assert names == ["feed", "rows", "overlap", "propensities", "leakage"]
     assert (artifacts / "report.html").read_bytes() == Path(document["report"]).read_bytes()
     assert AWKWARD in yaml.safe_load((artifacts / "config.yaml").read_bytes())["policies"]
 
@@ -197,7 +198,7 @@ def test_refusals_are_tracked_and_people_hear_of_them_and_of_changed_verdicts(pr
     run = project.mlflow.get_run(refused["run_id"])
     assert (run.info.status, run.data.tags["status"]) == ("FAILED", "refused")
     assert "validation.json" in {a.path for a in project.mlflow.list_artifacts(run.info.run_id)}
-    [rows] = json.loads(Path(refused["report"]).with_name("expectations.json").read_bytes())
+    *_, rows = json.loads(Path(refused["report"]).with_name("expectations.json").read_bytes())
     unmet = [each["result"] for each in rows["results"] if not each["success"]]
     assert unmet == [{"observed_value": 50}]
     assert "propensity" in inbox.pop()["text"]

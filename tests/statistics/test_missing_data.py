@@ -20,7 +20,7 @@ TRAPS = {
     "slow rewards, no window": ("pilot", "unripe_rewards", "for 'a' have yet to come"),
     "slow rewards, short window": ("pilot", "unripe_rewards", "for 'a' come after the window"),
     "late refunds": ("pilot", "unripe_outcomes", "negative events of 'reward'"),
-    "unripe column": ("pilot", "unripe_outcomes", "'reward' for 'a' falls from 2026-05-"),
+    "unripe column": ("pilot", "unripe_outcomes", "'reward' falls from 2026-05-"),
     "late cancellations": ("pilot", "unripe_outcomes", "'cancelled' falls from 2026-05-"),
     "predictions fitted on the log": ("pilot", "leak_predictions", "out-of-fold"),
     "jump at a round price": ("pilot", "jump", "jumps by about −2"),

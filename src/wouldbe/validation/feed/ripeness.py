@@ -85,18 +85,16 @@ def _fall(log: Log, series: Series, outcome: str) -> tuple[float, str]:
     for action in cells.groupby("action")["decisions"].sum().nlargest(MAX_ACTIONS).index:
         groups[f"{series.name} for {action_name(log, action)}"] = cells[cells["action"] == action]
     falls = {name: steepest_fall(pooled(own), LEVEL / len(groups)) for name, own in groups.items()}
-    name = max(falls, key=falls.__getitem__)
-    if FEED.allows({FALL: falls[name].least}):
-        return falls[name].least, ""
+    least = max(fall.least for fall in falls.values())
+    if not (fallen := [name for name in groups if not FEED.allows({FALL: falls[name].least})]):
+        return least, ""
     if series.may_shrink and chance_if_even(cells) > LEVEL:
         return 0.0, ""
-    if not FEED.allows({FALL: falls[series.name].least}):
-        name = series.name
-    return falls[name].least, _message(log, outcome, name, groups[name], falls[name])
+    age = max(max(first_low_age(pooled(groups[name])), falls[name].days - 1) for name in fallen)
+    return least, _message(log, outcome, fallen[0], cells, falls[fallen[0]], age)
 
 
-def _message(log: Log, outcome: str, name: str, cells: pd.DataFrame, fall: Fall) -> str:
-    age = max(first_low_age(pooled(cells)), fall.days - 1)
+def _message(log: Log, outcome: str, name: str, cells: pd.DataFrame, fall: Fall, age: int) -> str:
     day = f"{cells['began'][cells['age'] <= age].min():%Y-%m-%d}"
     remedy = f"End the log before {day} at the latest, by `--as-of` or in its source"
     if _open_ended_columns(log, outcome):

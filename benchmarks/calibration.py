@@ -26,7 +26,7 @@ WORLDS = {
     "kinds": recommenders.WORLDS,
     "episodes": episodes.WORLDS,
 }
-SECTIONS = (*WORLDS, "launches", "guardrails", "pilots", "nights", "audit")
+SECTIONS = (*WORLDS, "launches", "guardrails", "pilots", "audit")
 RELEASE_RUNS = 20
 
 
@@ -120,15 +120,6 @@ def pilots(each):
         }
 
 
-def nights(each):
-    for name, length, window in (
-        ("30 nights, growing", 30, 30),
-        ("365 nights, 7-day window", 365, 7),
-    ):
-        launched = each(partial(error_rates.any_false_launch, nights=length, window=window))
-        yield {"History with no true gain": name, "Any launch": f"{np.mean(launched):.1%}"}
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=SECTIONS, help=", ".join(SECTIONS))
@@ -156,8 +147,6 @@ def main():
             show("Guardrails", guardrails(each))
         if "pilots" in asked.sections:
             show("Pilot plans", pilots(partial(each, share=0.4)))
-        if "nights" in asked.sections:
-            show("Nightly looks", nights(each))
     if "audit" in asked.sections:
         import audit
 

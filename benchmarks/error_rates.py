@@ -4,13 +4,6 @@ import numpy as np
 from trials import unchecked
 from worlds.one_step import Synthetic, as_log, draw_actions, truth_in
 
-from wouldbe.estimators.bandit import dr
-from wouldbe.estimators.scores import Scores
-from wouldbe.inference.intervals import interval
-from wouldbe.inference.multiplicity import verdict_tail
-from wouldbe.inference.reducer import measure
-from wouldbe.kinds.scored import ScoredChunk, Series
-
 CANDIDATES = 20
 
 
@@ -90,25 +83,3 @@ PILOT_WORLDS = {
     "very weak overlap": Synthetic(sharpness=3.5),
     "heavy-tailed revenue": Synthetic(outcome="revenue", base_rate=0.1),
 }
-
-
-def any_false_launch(seed, nights, window, rows_a_night=200):
-    """A history with no true gain, judged nightly by the product's reducer and bound.
-
-    The reward model is fixed, and no gate on evidence applies; gates only prevent launches.
-    """
-    rng, rows = np.random.default_rng(seed), nights * rows_a_night
-    reward, agrees = rng.exponential(size=rows), rng.random(rows) < 0.25
-    ones = np.ones(rows)
-    scores = {
-        name: Scores(reward=reward, weight=weight, q_hat=ones, v_hat=ones)
-        for name, weight in (("candidate", 4.0 * agrees), ("logger", ones))
-    }
-    gain = Series(dr, "candidate", "y") - Series(dr, "logger", "y")
-    for night in range(1, nights + 1):
-        seen = np.arange(max(night - window, 0) * rows_a_night, night * rows_a_night)
-        chunk = ScoredChunk(seen, None, None, {(n, "y"): s for n, s in scores.items()}, rows=seen)
-        measured = measure([lambda chunk=chunk: chunk], [gain])[gain]
-        if interval(measured, verdict_tail(0.95, candidates=1, look=night)).low > 0:
-            return True
-    return False

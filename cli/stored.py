@@ -16,6 +16,7 @@ from wouldbe.util.wording import count
 BOOKKEEPING = {
     "format",
     "questions",
+    "looks",
     "looked",
     "announced",
     "summary",

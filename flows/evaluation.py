@@ -13,13 +13,14 @@ from prefect.exceptions import TerminationSignal
 from prefect.logging.handlers import APILogHandler
 
 from wouldbe.config import Config
+from wouldbe.decision.questions import Questions, questions_of
 from wouldbe.errors import DataError
 from wouldbe.flows.workers import workers_for
 from wouldbe.learning.saved import policies_to_save
 from wouldbe.report.text import printable
 from wouldbe.result import Result
 from wouldbe.runs.home import find_home
-from wouldbe.runs.looks import questions_of, run_to_repeat
+from wouldbe.runs.looks import run_to_repeat
 from wouldbe.runs.request import parse_as_of, requested_config
 from wouldbe.runs.runs import Run, read_records, snapshots_lock, start_run
 from wouldbe.tasks.boundary import (
@@ -131,7 +132,7 @@ def _evaluate_or_refuse(
 
 
 def _evaluate(
-    run: Run, config: Config, questions: list[str], stored: str | None, as_of: datetime | None
+    run: Run, config: Config, questions: Questions, stored: str | None, as_of: datetime | None
 ) -> None:
     record = run.record
     with snapshots_lock(run.home):

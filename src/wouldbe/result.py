@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, BeforeValidator, PrivateAttr
@@ -133,6 +134,39 @@ class PilotPlan(BaseModel):
     power: float
 
 
+class Extent(BaseModel):
+    """The data that a run saw, by which a rerun is told from a new look."""
+
+    rows: int
+    start: str | None = None
+    end: str | None = None
+    logged: Number = None  # the primary metric's mean, which moves if rewards arrive late
+    metric: str | None = None  # a digest of that metric's settings
+
+
+class Look(BaseModel):
+    """One judgement of a candidate on new data, with all that later ones must know of it."""
+
+    number: int
+    share: float  # of the candidate's error, that this look spent
+    spent: float  # the same, with all its looks before
+    tail: float | None = None  # each bound of the verdict may miss with this chance
+    questions: list[str]  # digests of its name and of its definition
+    extent: Extent
+    setup: str | None = None  # a digest of the settings that score a row
+    rows: int  # those it was judged on
+    se: Number = None  # of its gain
+    information: float  # the rows that its looks have brought, less their overlap
+    growth: float = 1  # the same, as a multiple of its first look's
+
+
+class Forecast(BaseModel):
+    """When nightly runs would give a verdict, at the present gain and traffic."""
+
+    day: date | None  # null: not within a year
+    message: str
+
+
 class PolicyResult(BaseModel):
     verdict: Verdict
     reasons: list[Reason]
@@ -142,12 +176,20 @@ class PolicyResult(BaseModel):
     diagnostics: Diagnostics
     metrics: dict[str, MetricResult]
     pilot_plan: PilotPlan | None = None
+    look: Look | None = None  # null for the baseline, and where support is missing
+    forecast: Forecast | None = None
     segments: list[SegmentResult] = []  # of the primary metric
     tables: dict[str, Table] = {}
 
     @property
     def is_baseline(self) -> bool:
         return any(reason.code == "is_baseline" for reason in self.reasons)
+
+    @property
+    def risks_error(self) -> bool:
+        """False for one that could be neither launched nor rejected."""
+        unjudged = {"is_baseline", "ineligible", "unsupported", "baseline_unsupported"}
+        return not any(reason.code in unjudged for reason in self.reasons)
 
     def flat(self, metric: str) -> dict[str, Any]:
         own = self.metrics[metric]
@@ -216,7 +258,7 @@ class Result(BaseModel):
     baseline: str | None = None
     confidence: float | None = None
     min_gain: float | None = None
-    look: int = 1  # how many times this question has been asked of new data
+    look: int = 1  # the highest of the candidates' own
     checks: list[Check]
     data: DataSummary | None = None
     metrics: dict[str, MetricSummary] = {}  # the first is primary

@@ -10,10 +10,8 @@ from hypothesis import strategies as st
 from wouldbe.config import load_config
 from wouldbe.result import DataSummary, Estimate
 from wouldbe.runs.history import history_of, night_to_amend, nights_around, run_to_show
-from wouldbe.runs.looks import claim_look, questions_of
 from wouldbe.runs.notices import notice
 from wouldbe.runs.records import PolicySummary, Record, Sighting, Summary
-from wouldbe.runs.runs import start_run
 from wouldbe.scaffold.simulation import accounts_config
 from wouldbe.tracking.entries import nightly_metrics
 from wouldbe.util.names import file_name, safe_name
@@ -199,23 +197,6 @@ def test_a_backfill_takes_its_place_and_sends_no_notice():
     changes = history(nights)[0]["verdict_changes"].rows
     assert [row["to"] for row in changes] == ["launch", "pilot", "reject"]
     assert notice(tonight, records) == "call_all: pilot -> reject"
-
-
-def test_editing_the_config_does_not_restart_a_candidates_count(tmp_path):
-    def look(rows, policies, **edits):
-        config = load_config(accounts_config() | {"policies": policies} | edits)
-        with start_run(tmp_path, "offers") as run:
-            run.record.fingerprint = rows
-            return claim_look(run, questions_of(config))
-
-    call, email, logger = {"always": "call"}, {"always": "email"}, {"logging": True}
-    assert look("monday", {"a": call, "now": logger}) == 1
-    assert look("tuesday", {"renamed": call}, seed=1) == 2
-    assert look("wednesday", {"renamed": call | {"epsilon": 0.1}}) == 2  # its name's second
-    assert look("thursday", {"a": call, "b": email}) == 3
-    assert look("monday", {"a": call}) == 1
-    assert look("friday", {"new": {"uniform": True}, "now": logger}) == 1
-    assert look("friday", {"a": call}, metrics={"other": {"column": "x"}}) == 1
 
 
 @settings(deadline=None)

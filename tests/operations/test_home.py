@@ -11,13 +11,17 @@ import pytest
 
 from wouldbe.cli.main import main
 from wouldbe.config import load_config
+from wouldbe.decision.looks import following
+from wouldbe.decision.questions import looks_at
+from wouldbe.decision.traffic import Traffic
 from wouldbe.errors import ConfigError
 from wouldbe.logs.store import list_snapshots
-from wouldbe.result import Check, Result
+from wouldbe.result import Check, Extent, Look, Result
 from wouldbe.runs.home import open_home
-from wouldbe.runs.looks import claim_look, run_to_repeat
+from wouldbe.runs.looks import claim_looks, run_to_repeat
 from wouldbe.runs.retention import snapshots_in_use
 from wouldbe.runs.runs import Run, read_records, start_run
+from wouldbe.scaffold.simulation import accounts_config
 from wouldbe.tracking.delivery import deliver
 from wouldbe.tracking.store import connect
 from wouldbe.util.private import private
@@ -99,7 +103,21 @@ def test_deliver_refills_a_deleted_database(bare_project, home, tmp_path_factory
 def look(home, rows, question="q"):
     with start_run(home, "offers") as run:
         run.record.fingerprint = rows
-        claim_look(run, [question])
+        extent = Extent(rows=len(rows))
+        first = Look(
+            number=1,
+            share=0.5,
+            spent=0.5,
+            questions=[question],
+            extent=extent,
+            rows=9,
+            information=9,
+        )
+        config, traffic = load_config(accounts_config()), Traffic({})
+        claim_looks(
+            run,
+            lambda past: {"a": following(config, looks_at([question], past), first, traffic, 1)},
+        )
         run.abandon("failed", "Stopped after it had seen the answer.")
     return run
 

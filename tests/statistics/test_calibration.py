@@ -35,7 +35,3 @@ def test_twenty_idle_candidates_seldom_launch_and_a_real_lead_does():
     leading = [error_rates.twenty_candidates(seed, lead=6)[0] for seed in range(5)]
     assert sum("launch" in verdicts for verdicts in idle) <= 1
     assert all(verdicts[0] == "launch" for verdicts in leading)
-
-
-def test_nightly_looks_seldom_manufacture_a_launch():
-    assert sum(error_rates.any_false_launch(seed, nights=30, window=7) for seed in range(60)) <= 3

@@ -158,9 +158,9 @@ def test_the_winner_among_equals_is_discounted_and_a_clear_winner_is_not():
     assert optimism(np.array([9.0, 0, 0]), np.eye(3), seed=0) < 0.01
 
 
-def test_error_is_spent_over_candidates_and_looks():
-    assert verdict_tail(0.95, 1, 1) == pytest.approx(0.025)
-    assert sum(20 * verdict_tail(0.95, 20, look) for look in range(1, 5000)) < 0.05
+def test_error_is_spent_over_candidates():
+    assert verdict_tail(0.95, 1) == pytest.approx(0.025)
+    assert verdict_tail(0.95, 20) == pytest.approx(0.025 / 20)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 7])

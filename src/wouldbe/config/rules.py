@@ -65,6 +65,7 @@ def _sources(config: Config) -> Problems:
     columns, rewards = config.columns, config.rewards
     needs = {
         ("window",): (config.window, ["time"]),
+        ("decision", "by"): (config.decision.by, ["time"]),
         ("logging_file",): (config.logging_file, ["id", "logging_probs"]),
         ("rewards",): (rewards, ["id"]),
         ("rewards", "window"): (rewards and rewards.window, ["time"]),

@@ -128,6 +128,8 @@ class Decision(Section):
     confidence: float = Field(default=0.95, ge=0.5, lt=1)
     min_gain: float = 0.0
     """The improvement in the primary metric that a launch must show, whatever its goal."""
+    by: date | None = None
+    """The day on which the question will be settled. Earlier nights save their error for it."""
 
 
 class ModelSettings(Section):

@@ -8,6 +8,7 @@ from wouldbe.config import LOGGER, Config
 from wouldbe.decision import gates
 from wouldbe.decision.pilot import Trial, trial_of
 from wouldbe.decision.provenance import undeclared_source
+from wouldbe.decision.traffic import Traffic, traffic_of
 from wouldbe.diagnostics.assumptions import assumptions, inferred_limits
 from wouldbe.diagnostics.confounding import hidden_confounding
 from wouldbe.diagnostics.weights import (
@@ -52,6 +53,7 @@ class PolicyEvidence:
     segments: list[SegmentResult]
     tables: dict[str, TableData]
     trial: Trial
+    traffic: Traffic
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ class Evidence:
     policies: dict[str, PolicyEvidence]
     tables: dict[str, TableData]
     result: Result  # all but the policies, the tables and the recommendation
+
+    @property
+    def contenders(self) -> list[str]:
+        """One that lacks support can be neither launched nor rejected, and so risks no error."""
+        return [n for n, p in self.policies.items() if not (p.is_baseline or p.missing_support)]
 
     def covariance(self, names: list[str]) -> Floats:
         """Of these policies' gains, from the errors of their differences; 0 where none is known."""
@@ -78,7 +85,10 @@ class Evidence:
 
 def gather(log: Log, checks: list[Check], assessment: Assessment, estimates: Estimates) -> Evidence:
     config, estimators = log.config, estimates.estimands.fitted.scorer.estimators
-    policies = {name: _policy(log, checks, assessment, estimates, name) for name in config.policies}
+    policies = {
+        name: _policy(log, checks, assessment, estimates, name, traffic)
+        for name, traffic in traffic_of(estimates).items()
+    }
     unsupported = {name: estimates.unsupported(name) for name in config.policies}
     limits = {
         name: estimates.estimands.limits(name) for name, m in config.metrics.items() if not m.bounds
@@ -104,7 +114,12 @@ def gather(log: Log, checks: list[Check], assessment: Assessment, estimates: Est
 
 
 def _policy(
-    log: Log, checks: list[Check], assessment: Assessment, estimates: Estimates, name: str
+    log: Log,
+    checks: list[Check],
+    assessment: Assessment,
+    estimates: Estimates,
+    name: str,
+    traffic: Traffic,
 ) -> PolicyEvidence:
     config, found, usage = log.config, assessment.policies[name], estimates.scored.usage
     gains = {metric: estimates.gain(name, metric) for metric in config.metrics}
@@ -141,6 +156,7 @@ def _policy(
         segments=summaries.segment_results(estimates, name),
         tables=tables,
         trial=trial_of(estimates, log, name),
+        traffic=traffic,
     )
 
 

@@ -34,7 +34,7 @@ class Trial:
     def plan(self, decision: Decision) -> PilotPlan | None:
         if not (self.margin > 0 and np.isfinite(self.variance + self.least_units)):
             return None
-        z = ndtri(POWER) - ndtri(verdict_tail(decision.confidence, candidates=1, look=1))
+        z = ndtri(POWER) - ndtri(verdict_tail(decision.confidence, candidates=1))
         units = max(self.variance * (z / self.margin) ** 2, self.least_units)
         step = 10 ** max(int(math.log10(units)) - 1, 0)
         units = math.ceil(units / step) * step

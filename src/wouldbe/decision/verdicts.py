@@ -9,10 +9,11 @@ from scipy.special import ndtri
 from wouldbe.config import Config
 from wouldbe.decision import next_steps
 from wouldbe.decision.evidence import Evidence, PolicyEvidence
+from wouldbe.decision.forecast import forecast
+from wouldbe.decision.looks import single_look_tail
 from wouldbe.decision.recommendation import recommend
 from wouldbe.inference.intervals import Interval
-from wouldbe.inference.multiplicity import tail_for_each, verdict_tail
-from wouldbe.result import Check, PolicyResult, Reason, Result, Verdict
+from wouldbe.result import Check, Look, PolicyResult, Reason, Result, Verdict
 from wouldbe.util.wording import count, listing, number
 
 Guardrail = Literal["held", "broken", "unclear"]
@@ -23,24 +24,27 @@ class _Bar(NamedTuple):
     allowance: str  # the same, as the end of a sentence
 
 
-def decide(evidence: Evidence, look: int) -> Result:
-    config = evidence.config
-    # One that lacks support can be neither launched nor rejected, and so risks no error.
-    names = [n for n, p in evidence.policies.items() if not (p.is_baseline or p.missing_support)]
-    tail = tail_for_each(
-        verdict_tail(config.decision.confidence, 1, look), evidence.covariance(names)
-    )
-    candidates = len(names)
-    tried = [count(n, noun) for n, noun in ((candidates, "candidate"), (look, "look")) if n > 1]
-    bar = _Bar(tail, f", allowing for {listing(tried)}" if tried else "")
-    policies = {
-        name: _policy_result(config, each, bar, _bearing_on(name, evidence))
-        for name, each in evidence.policies.items()
-    }
+def decide(evidence: Evidence, looks: dict[str, Look]) -> Result:
+    single = single_look_tail(evidence)
+    policies = {name: _judged(evidence, name, looks, single) for name in evidence.policies}
+    look = max((each.number for each in looks.values()), default=1)
     recommendation = recommend(evidence, policies)
     return evidence.result.model_copy(
         update={"policies": policies, "recommendation": recommendation, "look": look}
     )
+
+
+def _judged(evidence: Evidence, name: str, looks: dict[str, Look], single: float) -> PolicyResult:
+    config, policy, look = evidence.config, evidence.policies[name], looks.get(name)
+    tried = ((len(looks), "candidate"), (look.number if look else 1, "look"))
+    allowed = [count(n, noun) for n, noun in tried if n > 1]
+    tail = look.tail if look and look.tail else single
+    bar = _Bar(tail, f", allowing for {listing(allowed)}" if allowed else "")
+    result = _policy_result(config, policy, bar, _bearing_on(name, evidence))
+    result.look = look
+    if look and any(reason.code == "inconclusive" for reason in result.reasons):
+        result.forecast = forecast(config, policy, look, len(looks))
+    return result
 
 
 def _bearing_on(policy: str, evidence: Evidence) -> list[Check]:

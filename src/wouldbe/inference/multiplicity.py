@@ -32,11 +32,9 @@ def tail_for_each(tail: float, covariance: Floats) -> float:
     return each
 
 
-def verdict_tail(confidence: float, candidates: int, look: int) -> float:
-    """The chance of error that one of so many unrelated candidates may spend at this look.
+def verdict_tail(confidence: float, candidates: int) -> float:
+    """The chance of error that one of so many unrelated candidates may spend at its first look.
 
-    Look k gets 1 / (k (k + 1)) of 1 − confidence. Those shares sum to one, so the chance of any
-    false launch, over all candidates and nights, is bounded however the logs overlap. A single
-    candidate's first look uses the end of its ordinary two-sided interval.
+    A single candidate uses the end of its ordinary two-sided interval.
     """
-    return (1 - confidence) / (look * (look + 1)) / max(candidates, 1)
+    return (1 - confidence) / 2 / max(candidates, 1)

@@ -116,7 +116,7 @@ class Log:
     @property
     def fingerprint(self) -> str:
         """Equal for two openings of a snapshot that evaluate the same rows."""
-        events = [self.reward_events.summary] if self.reward_events else []
+        events = [self.reward_events.fates["counted"]] if self.reward_events else []
         rows = (self.snapshot, self.rows, self.span and [t.isoformat() for t in self.span], events)
         return hashlib.sha256(repr(rows).encode()).hexdigest()[:16]
 

@@ -17,7 +17,6 @@ class JoinedEvents:
 
     @property
     def summary(self) -> str:
-        """A log's fingerprint hashes this text, so its wording must stay."""
         counted, repeated = self.fates["counted"], self.fates["repeated"]
         return f"{counted:,} reward events count; {repeated:,} repeats do not."
 

@@ -79,6 +79,7 @@ def _reasons(candidates: Sequence[SummaryRow]) -> list[str]:
     lines = []
     for candidate in candidates:
         reasons = " ".join(reason.message for reason in candidate.policy.reasons)
+        reasons += f" {forecast.message}" if (forecast := candidate.policy.forecast) else ""
         lines += _wrap(reasons, f"{printable(candidate.name)}: ")
     return lines
 

@@ -1,52 +1,38 @@
-"""Counts how often a question has been put to new data, so that verdicts can allow for it."""
+"""Keeps each run's looks in its record, so that later verdicts can allow for them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from filelock import FileLock
 
-from wouldbe.config import LOGGER, Config, Policy
+from wouldbe.decision.questions import Counted, Past, extent_of
 from wouldbe.errors import ConfigError
+from wouldbe.result import Look
 from wouldbe.runs.records import ANY, Record
 from wouldbe.runs.runs import Run, read_records
-from wouldbe.util.names import digest
-
-THE_LOGGER = Policy(logging=True)
 
 
-def questions_of(config: Config) -> list[str]:
-    """Is this candidate better in the primary metric? Asked by its name and by its definition.
-
-    So neither renaming a candidate nor retraining it restarts its count, nor does any setting.
-    """
-    metric = config.metrics[config.primary].column
-    return [
-        digest(repr((metric, candidate)))
-        for name, policy in config.policies.items()
-        if name != config.baseline and not (policy == THE_LOGGER and config.baseline == LOGGER)
-        for candidate in (name, policy.model_dump(exclude_defaults=True, exclude={"held_out"}))
-    ]
-
-
-def count_look(questions: Sequence[str], fingerprint: str | None, records: Sequence[Record]) -> int:
-    """Numbers each set of rows that a question was put to, and returns the highest number."""
-
-    def place(question: str) -> int:
-        met = [r.fingerprint for r in records if question in r.questions or ANY in r.questions]
-        return list(dict.fromkeys([*met, fingerprint])).index(fingerprint) + 1
-
-    return max(map(place, questions), default=1)
-
-
-def claim_look(run: Run, questions: list[str]) -> int:
-    """Records the run's look under a lock, so that two runs at once get different looks."""
+def claim_looks(run: Run, take: Callable[[Past], dict[str, Look]]) -> dict[str, Look]:
+    """Records the run's looks under a lock, so that two runs at once never spend the same error."""
     record = run.record
     with FileLock(run.home / "looks.lock"):
         records = sorted(read_records(run.home, record.name), key=lambda r: r.looked or r.started)
-        record.look = count_look(questions, record.fingerprint, records)
-        record.questions, record.looked = questions, datetime.now(UTC)
+        looks = take(list(past_in(records)))
+        record.looks, record.looked = list(looks.values()), datetime.now(UTC)
+        record.look = max((look.number for look in record.looks), default=1)
         run.save()
-    return record.look
+    return looks
+
+
+def past_in(records: Sequence[Record]) -> Iterator[Look | Counted]:
+    for record in records:
+        yield from record.looks
+        if record.questions:
+            known = record.summary
+            extent = extent_of(known.rows, known.data, known.logged.estimate) if known else None
+            yield Counted(
+                None if ANY in record.questions else record.questions, record.look, extent
+            )
 
 
 def run_to_repeat(records: Sequence[Record], reference: str) -> Record | None:

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from wouldbe.result import DataSummary, Estimate, Number, Result, Verdict
+from wouldbe.result import DataSummary, Estimate, Look, Number, Result, Verdict
 
 FORMAT = 1
 ANY = ""  # stands for a name or a question that was lost, and so matches every one
@@ -94,7 +94,8 @@ class Record(BaseModel):
     models: dict[str, str] = {}  # each registry URI of the config, and the version it stood for
     looked: datetime | None = None  # set with the next two, just before the run sees an answer
     look: int | None = None
-    questions: list[str] = []
+    looks: list[Look] = []
+    questions: list[str] = []  # in place of `looks`: in release 0.1.0, or if those were lost
     summary: Summary | None = None
     sightings: dict[str, Sighting] = {}  # by policy
     has_times_of_day: bool = False

@@ -20,10 +20,7 @@ def repaired_record(path: Path) -> Record:
 
 
 def _rebuilt(folder: Path) -> Record:
-    """The rows and the questions are lost, so the run counts as a look of its own for any.
-
-    That may spend a little more error than was due, and never less.
-    """
+    """If no result holds the run's looks, it counts as a look of its own for any candidate."""
     started = datetime.strptime(folder.name[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC)
     record = Record(id=folder.name, name=_name(folder), started=started, rebuilt=True)
     record.status, record.damage = "failed", f"The record {folder.name}.json was damaged"
@@ -44,6 +41,10 @@ def _rebuilt(folder: Path) -> Record:
             record.status = "refused"
             return record
         record.status, record.look = "evaluated", result.look
+        record.looks = [policy.look for policy in result.policies.values() if policy.look]
+        if record.looks:
+            record.fingerprint = f"unknown {record.id}"
+            return record
     record.questions, record.fingerprint = [ANY], f"unknown {record.id}"
     record.damage += " It counts as one look for every candidate."
     return record

@@ -206,7 +206,7 @@ class Mapping:
         own = next((column for column in ("unit", "id") if column in self), None)
         key = self.columns[own] if own else "__place"
         is_integer = own is None or self.origins[own].value.type == "BIGINT"
-        if self.cluster:
+        if self.cluster and not found:
             key, is_integer = (
                 self.columns["cluster"],
                 self.origins["cluster"].value.type == "BIGINT",

@@ -1,1 +1,1 @@
-"""Finds the columns whose rows are not independent, in a log that declares no cluster."""
+"""Finds the columns whose rows are not independent, beyond any cluster that is declared."""

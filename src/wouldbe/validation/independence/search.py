@@ -1,6 +1,7 @@
-"""Tries each unmapped column as the cluster, and hands on the log with those that matter."""
+"""Tries the columns as the cluster, and hands on the log with those that matter."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from string import digits
 from typing import NamedTuple
 
 import numpy as np
@@ -35,48 +36,118 @@ class Tie(NamedTuple):
     design_effect: float
 
 
+class Candidate(NamedTuple):
+    column: FoundCluster
+    value: Ints  # 0, 1, … for each unit
+
+
+class Names(NamedTuple):
+    """The columns that could name a cluster."""
+
+    tried: list[str]
+    strata: set[str]  # features and segments
+    features: set[str]
+    read: set[str]  # by the config's expressions
+
+
 def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
-    if log.config.columns.cluster or log.config.independent:
+    if log.config.independent:
         return log, []
-    ties = sorted(_ties(log), key=lambda tie: (tie.is_one_draw, tie.design_effect), reverse=True)
-    if not ties:
+    names, shards = _names(log), -(-log.rows // MAX_ROWS)
+    keys = log.hashed_keys(names.tried, shards) if names.tried else pd.DataFrame()
+    keys = keys[[name for name in names.tried if _recurs(keys[name].to_numpy())]]
+    if keys.empty:
         return log, []
+    units = Units.of(log, shards)
+    candidates = {each.column.column: each for each in _candidates(units, keys)}
+    unmapped = [] if log.cluster else [name for name in keys if name not in names.strata]
+    ties = []
+    for column, value in (each for name, each in candidates.items() if name in unmapped):
+        tie = _tie(Grouping(units, value), column, LEVEL / len(unmapped), shards)
+        if tie and (tie.is_cluster or column.column not in names.read):
+            ties.append(tie)
+    ties.sort(key=lambda tie: (tie.is_one_draw, tie.design_effect), reverse=True)
     cluster = next((tie.column for tie in ties if tie.is_cluster), None)
+    held = candidates[cluster.column].value if cluster else units.cluster
+    draws = _draws(units, held, candidates.values())
+    # A rule of the logger's, with wrong propensities, would look like a draw for each of a
+    # feature's values. And a declared cluster is given up only for one that holds it whole.
+    usable = (each for each in draws if each.column.column not in names.features)
+    if draw := next((each for each in usable if _holds(each.value, units.cluster)), None):
+        cluster, draws = draw.column, _draws(units, draw.value, draws)
     # A cluster cannot hold columns that cut across it, so those are treated as days are.
     groups = [tie.column.column for tie in ties if tie.column != cluster and tie.effects_differ]
-    names = listing(map(repr, [*([cluster.column] if cluster else []), *groups]))
+    findings = [_unheld(each.column.column) for each in draws[:1]]
+    if not (cluster or groups):
+        return log, findings
+    return log.tied_by(cluster, groups), [_found(log, cluster, groups), *findings]
+
+
+def _found(log: Log, cluster: FoundCluster | None, groups: list[str]) -> Finding:
+    names = [*([cluster.column] if cluster else []), *groups]
     fault = (
-        f"Rows that share a value of {names} share their action or how they respond, so they are "
-        "treated as dependent. Set `columns.cluster` to confirm that or to choose another column; "
-        "list a fixed stratum as a feature or segment; or set `independent: true`."
+        f"Rows that share a value of {listing(map(repr, names))} share their action or how they "
+        "respond, so they are treated as dependent. Set `columns.cluster` to confirm that; list a "
+        "fixed stratum with fresh draws as a feature or segment; or set `independent: true`."
     )
-    finding = Finding("undeclared_cluster", {"undeclared_clusters": len(ties)}, fault)
-    return log.tied_by(cluster, groups), [finding]
+    if log.cluster:
+        fault = (
+            f"One draw served each value of {names[0]!r}, so it is the cluster in place of "
+            f"{log.cluster!r}. Set `columns.cluster: {names[0]}` to confirm that. If it was "
+            "recorded after the decision, leave it out of the log."
+        )
+    return Finding("undeclared_cluster", {"undeclared_clusters": len(names)}, fault)
 
 
-def _ties(log: Log) -> Iterator[Tie]:
-    names, read = _unmapped(log)
-    if not names:
-        return
-    shards = -(-log.rows // MAX_ROWS)
-    keys = log.hashed_keys(names, shards)
-    names = [name for name in names if _recurs(keys[name].to_numpy())]
-    if not names:
-        return
-    units = Units.of(log, shards)
+def _unheld(name: str) -> Finding:
+    fault = (
+        f"Rows that share a value of {name!r} share their action far beyond what the propensities "
+        "allow, and the intervals do not count them as one draw. If the test was randomised by "
+        f"it, set `columns.cluster: {name}`. If the logger chose by it, correct the propensities. "
+        "If it was recorded after the decision, leave it out of the log."
+    )
+    return Finding("undeclared_cluster", {"draws_across_clusters": 1}, fault)
+
+
+def _candidates(units: Units, keys: pd.DataFrame) -> Iterator[Candidate]:
     places = keys.index.get_indexer(pd.Index(units.rows))
-    for name in names:
+    for name in keys.columns:
         by_row = keys[name].to_numpy()[places]
         key = by_row[units.starts]
         if (np.repeat(key, np.diff(units.starts, append=len(by_row))) != by_row).any():
             continue  # it changes within an episode or slate
-        if units.is_told_by(value := pd.factorize(key)[0]):
-            continue
-        value, placeholders = _without_placeholders(units, value, key == 0)
-        grouping, column = Grouping(units, value), FoundCluster(name, placeholders)
-        tie = _tie(grouping, column, LEVEL / len(names), shards)
-        if tie and (tie.is_cluster or name not in read):
-            yield tie
+        if not units.is_told_by(value := pd.factorize(key)[0]):
+            value, placeholders = _without_placeholders(units, value, key == 0)
+            yield Candidate(FoundCluster(name, placeholders), value)
+
+
+def _draws(units: Units, cluster: Ints, candidates: Collection[Candidate]) -> list[Candidate]:
+    """The columns in which one draw served several clusters, the coarsest first."""
+    draws = (each for each in candidates if _is_draw(units, cluster, each, LEVEL / len(candidates)))
+    return sorted(draws, key=lambda each: int(each.value.max()))
+
+
+def _is_draw(units: Units, cluster: Ints, candidate: Candidate, level: float) -> bool:
+    # One unit stands for each cluster in a value, so a cluster's own draw shows as no repeat.
+    cells = pd.Series(cluster * (candidate.value.max() + 1) + candidate.value)
+    chosen = np.flatnonzero(~cells.duplicated())
+    grouping = Grouping(units.only(chosen), candidate.value[chosen])
+    if grouping.stickiness[0] <= ONE_DRAW:
+        return False
+    tie = _tie(grouping, candidate.column, level, 1)
+    if not (tie and tie.is_one_draw):
+        return False
+    # Values that change within a cluster while its action stays are no draws: they follow it.
+    shared = chosen[grouping.sizes[grouping.value] > 1]
+    stickiness, p_value = Grouping(units.only(shared), pd.factorize(cluster[shared])[0]).stickiness
+    return not (stickiness > ONE_DRAW and p_value < level)
+
+
+def _holds(value: Ints, cluster: Ints) -> bool:
+    """Whether each cluster lies within one value."""
+    one_of = np.empty(cluster.max() + 1, np.intp)
+    one_of[cluster] = value
+    return bool((one_of[cluster] == value).all())
 
 
 def _tie(grouping: Grouping, column: FoundCluster, level: float, thinning: int) -> Tie | None:
@@ -107,15 +178,20 @@ def _tie(grouping: Grouping, column: FoundCluster, level: float, thinning: int) 
     return None
 
 
-def _unmapped(log: Log) -> tuple[list[str], set[str]]:
-    """The columns that could name a cluster, and those that the config's expressions read."""
-    relation, mapped, read = log.mapping.log, set(), set()
+def _names(log: Log) -> Names:
+    relation, mapped, read = log.mapping.log, set[str](), set[str]()
+    features, segments = set[str](), set[str]()
     for part, origin in log.mapping.origins.items():
         if origin.relation is relation:
             columns = log_columns_read(relation, origin.text)
             read |= columns
-            if relation.column(origin.text) or part.startswith(AFTER_OR_FIXED):
+            if part.startswith(AFTER_OR_FIXED):
                 mapped |= columns
+            elif relation.column(origin.text):
+                kind = part.rstrip(digits)
+                {"feature": features, "segment": segments}.get(kind, mapped).update(columns)
+    if "propensity" not in log.mapping and "logging" not in log.mapping.tables:
+        mapped |= features  # nothing says how far the logger followed them
     types = {name: kind for name, kind in relation.types.items() if name not in mapped}
     if fractions := [name for name, kind in types.items() if kind in FRACTIONS]:
         values = [relation.bind(name, "").sql for name in fractions]
@@ -125,7 +201,8 @@ def _unmapped(log: Log) -> tuple[list[str], set[str]]:
         for name, is_whole in zip(fractions, whole, strict=True):
             if is_whole is False:
                 del types[name]
-    return sorted(name for name, kind in types.items() if kind != "BOOLEAN"), read
+    tried = sorted(name for name, kind in types.items() if kind != "BOOLEAN")
+    return Names(tried, features | segments, features, read)
 
 
 def _recurs(key: Ints) -> bool:

@@ -30,6 +30,7 @@ class Units:
     residuals: list[Floats]  # of each deciding metric, from its arm's mean
     draws: list[Floats]  # for each arm, whether it was drawn, less its share; reweighted
     reward: Floats  # the primary metric
+    cluster: Ints  # 0, 1, … by the declared cluster; without one, each unit is alone
 
     @classmethod
     def of(cls, log: Log, shards: int) -> "Units":
@@ -54,7 +55,22 @@ class Units:
         arms = range(1 if len(sizes) == 2 else len(sizes))  # the second of two mirrors the first
         draws = [weight * ((arm == each) - sizes[each] / sizes.sum()) for each in arms]
         time = first["time"].to_numpy().astype(np.int64) if "time" in first else None
-        return cls(frame["row"].to_numpy(), starts, kept, action, time, residuals, draws, totals[0])
+        rows, cluster = frame["row"].to_numpy(), pd.factorize(first["cluster"])[0]
+        return cls(rows, starts, kept, action, time, residuals, draws, totals[0], cluster)
+
+    def only(self, chosen: Ints) -> "Units":
+        """These units, each with its first row alone."""
+        return Units(
+            self.rows[self.starts[chosen]],
+            np.arange(len(chosen)),
+            self.kept[chosen],
+            self.action[chosen],
+            None if self.time is None else self.time[chosen],
+            [each[chosen] for each in self.residuals],
+            [each[chosen] for each in self.draws],
+            self.reward[chosen],
+            self.cluster[chosen],
+        )
 
     def is_told_by(self, value: Ints) -> bool:
         """Whether one value marks the units with the usual reward, as "no order" does."""
@@ -75,8 +91,10 @@ class Units:
 
 def _first_rows(log: Log, chunk: Chunk) -> pd.DataFrame:
     metrics = enumerate(log.config.deciding_metrics)
+    cluster = np.arange(len(chunk.row_index)) if chunk.cluster is None else chunk.cluster
     columns = {
         "row": chunk.row_index,
+        "cluster": chunk.row_index[np.searchsorted(cluster, cluster)],  # unique across chunks
         "is_first": True if chunk.step is None else chunk.step == 0,
         "action": chunk.action,
         "weight": chunk.counts,
@@ -114,7 +132,9 @@ class Grouping:
         is_kept = action[later] == action[earlier]
         gaps = is_kept / chance - 1  # their mean is at most 0 under fresh draws
         most = np.sum(1 / chance - 1)
-        return _ratio(gaps.sum(), most), float(ndtr(-_ratio(gaps.sum(), np.sqrt(gaps @ gaps))))
+        # A logger that seldom explores may never have: the gaps then understate their own spread.
+        spread = np.sqrt(max(gaps @ gaps, gaps[is_kept].sum()))
+        return _ratio(gaps.sum(), most), float(ndtr(-_ratio(gaps.sum(), spread)))
 
     @cached_property
     def levels(self) -> list[GroupSums]:

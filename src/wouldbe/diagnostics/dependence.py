@@ -9,19 +9,20 @@ from scipy.special import ndtri
 from wouldbe.config import Config
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.estimation.groups import DAYS
-from wouldbe.inference.groups import GroupSums
+from wouldbe.inference.groups import WEEK, GroupSums
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
 from wouldbe.kinds.carry_over import moved_rows, unseen_shift
 from wouldbe.logs import Log
 from wouldbe.result import Reason, TableData
-from wouldbe.util.arrays import Bools
+from wouldbe.util.arrays import Bools, Floats
 from wouldbe.util.wording import count, number, percent
 
-LEVEL = 0.001
+LEVEL = 0.0005  # for each run of last days
+LAST_DAYS = 1, 2, 3, 4
+STRICT_LEVEL = 0.00002  # for those, where under three weeks say little of how days differ
 MAX_PERIODS = 60  # in the table
-WEEK = 7
 
 
 def assess_dependence(estimates: Estimates, log: Log, policy: str, found: PolicyAssessment) -> None:
@@ -92,53 +93,86 @@ def _few_groups(estimates: Estimates, policy: str, metric: str, gain: Quantity) 
             yield Reason(code="few_clusters", message=message)
 
 
+def _lengths(span: int) -> list[int]:
+    """The runs of last days to test, longest first: whole weeks where it can, and a few days."""
+    shortest, few = (WEEK, LAST_DAYS) if span >= 2 * WEEK else (max(span // 4, 1), ())
+    return [*few, *(shortest << k for k in range((span // shortest).bit_length() - 1))][::-1]
+
+
 class _Timeline:
     def __init__(self, config: Config, days: GroupSums, gain: float, se: float) -> None:
         self.config, self.days, self.gain = config, days, gain
         # Clusters that span days add to the noise of any run of them.
-        self.variances = days.variances * max(se**2 / days.squares.sum(), 1)
+        self.variances = days.variances * max(se**2 / days.squares.sum(), 1) / days.shares**2
+        self.gains = gain + days.totals / days.shares
         self.z = -float(ndtri((1 - config.decision.confidence) / 2))
 
     def change(self, metric: str) -> Iterator[Reason]:
         """A doubt if the last days differ from the rest, and do not bear out the whole."""
         day, bar = self.days.groups, self.config.turning_gain(metric)
         span, side = int(np.ptp(day)) + 1, np.sign(self.gain - bar)
-        shortest = WEEK if span >= 2 * WEEK else max(span // 4, 1)  # whole weeks, where it can
-        lengths = [shortest << k for k in range((span // shortest).bit_length() - 1)]
         if metric != self.config.primary and side != self.config.metrics[metric].sign:
             return  # a guardrail that is not held stops a launch anyway
-        for length in reversed(lengths):
+        is_current = np.ones(len(day), bool)
+        for length in _lengths(span):
             is_late = day > day[-1] - length
-            (late, late_se), (early, early_se) = self._over(is_late), self._over(~is_late)
-            noise = -ndtri(LEVEL / len(lengths)) * np.hypot(late_se, early_se) * self._jitter
-            if side * (early - late) > noise and side * (late - bar) < self.z * late_se:
-                message = (
-                    f"The gain in '{metric}' was {number(early, signed=True)}, and in the last "
-                    f"{count(length, 'day')} it is {number(late, signed=True)}, which sampling "
-                    "noise does not explain. Judge it on recent days, with `window`."
-                )
-                yield Reason(code="gain_faded", message=message)
-                return
+            if not (is_early := is_current & ~is_late).any():
+                continue
+            now, before = self._weights(is_late), self._weights(is_early)
+            is_few, by_weekday = length < WEEK and span >= 2 * WEEK, False
+            if is_few:
+                is_past = is_early if is_current.all() else ~is_current
+                ours, theirs = (self._weekday_effect(each, is_past) for each in (now, before))
+                # Allowing for an effect within its own error adds more noise than it removes bias.
+                effect, se = self._mean(ours - theirs)
+                if by_weekday := abs(effect) > se:
+                    now, before = now - ours, before - theirs
+            (fall, fall_se), (late, late_se) = self._mean(before - now), self._mean(now)
+            level = STRICT_LEVEL if is_few and span < 3 * WEEK else LEVEL
+            if side * fall <= -ndtri(level) * fall_se * self._jitter(by_weekday):
+                continue
+            if side * (late - bar) >= self.z * late_se:
+                is_current = is_late  # a change that the gain survived is not found again
+                continue
+            message = (
+                f"The gain in '{metric}' was {number(late + fall, signed=True)}, and in the last "
+                f"{count(length, 'day')} it is {number(late, signed=True)}"
+                f"{' after allowing for the weekday' if by_weekday else ''}, which sampling "
+                "noise does not explain. Judge it on recent days, with `window`."
+            )
+            yield Reason(code="gain_faded", message=message)
+            return
 
     def table(self) -> TableData:
         day = self.days.groups
         length = 1 if np.ptp(day) < MAX_PERIODS else WEEK * (np.ptp(day) // WEEK // MAX_PERIODS + 1)
         starts, rows = day - (day - day[0]) % length, []
         for start in np.unique(starts).tolist():
-            gain, se = self._over(starts == start)
+            gain, se = self._mean(self._weights(starts == start))
             ends = {"low": gain - self.z * se, "high": gain + self.z * se}
             rows.append({"day": str(np.datetime64(start, "D")), "gain": gain, **ends})
         return TableData(rows, {"days": int(length)})
 
-    @property
-    def _jitter(self) -> float:
+    def _weekday_effect(self, weights: Floats, is_past: Bools) -> Floats:
+        """Weights for how far the weekdays of these weighted days stood out in the past."""
+        weekday, past = self.days.groups % WEEK, self._weights(is_past)
+        has, wants = (np.bincount(weekday, each)[weekday] for each in (past, weights))
+        alike = past * wants / np.where(has > 0, has, 1)
+        return np.asarray(alike - past * alike.sum())
+
+    def _jitter(self, by_weekday: bool) -> float:
         """How many times its noise the gain moves from one day to the next; a trend adds little."""
-        gains, variances = self.days.totals / self.days.shares, self.variances / self.days.shares**2
+        gains, variances, day = self.gains, self.variances, self.days.groups
+        if by_weekday:
+            _, now, ago = np.intersect1d(day, day + WEEK, return_indices=True)
+            if len(now) > 1:
+                gains, variances = gains[now] - gains[ago], variances[now] + variances[ago]
         moves = np.diff(gains) ** 2 / (variances[1:] + variances[:-1])
         return float(np.sqrt(np.maximum(moves.mean(), 1)))
 
-    def _over(self, days: Bools) -> tuple[float, float]:
-        """The gain on these days, and its standard error."""
-        share = self.days.shares[days].sum()
-        gain = self.gain + self.days.totals[days].sum() / share
-        return float(gain), float(np.sqrt(self.variances[days].sum()) / share)
+    def _weights(self, days: Bools) -> Floats:
+        return np.asarray(days * self.days.shares / self.days.shares[days].sum())
+
+    def _mean(self, weights: Floats) -> tuple[float, float]:
+        """The days' gains summed with these weights, and the standard error."""
+        return float(weights @ self.gains), float(np.sqrt(weights**2 @ self.variances))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wouldbe.estimation.estimands import Estimands
-from wouldbe.inference.groups import GroupSums
+from wouldbe.inference.groups import GroupSums, measurement_over_days
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.reducer import Measurement, tally_influence
 from wouldbe.inference.uncertain import Uncertain
@@ -51,9 +51,10 @@ class GroupedGains:
     def cover(self, gain: Quantity, point: Measurement) -> Uncertain | None:
         """The gain with those groups as its units, and with what its clusters add across them."""
         cover = None
-        for sums in self.differing(gain).values():
+        for name, sums in self.differing(gain).items():
             across = max(point.se**2 - sums.squares.sum(), 0)
-            own = Uncertain.plain(sums.measurement(point.value))
+            measure = measurement_over_days if name is DAYS else GroupSums.measurement
+            own = Uncertain.plain(measure(sums, point.value))
             cover = replace(own, inflation=across / (own.point.se**2 or np.inf), covers=cover)
         return cover
 

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from wouldbe.inference.reducer import Measurement
 from wouldbe.util.arrays import Floats, Ints
+
+WEEK = 7
+WEEKDAY_LEVEL = 0.01
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,29 @@ class GroupSums:
 
     def measurement(self, value: float) -> Measurement:
         """For Student's interval over the groups, each corrected for its pull on the mean."""
-        groups = max(self.effective_groups, 2)
-        squares = float((self.totals**2 / (1 - self.shares)).sum()) * (groups - 1) / groups
-        return Measurement(value, groups, squares, 0.0, squares**2 / groups)
+        variance = (self.totals**2 / (1 - self.shares)).sum()
+        return _students(value, variance, self.effective_groups)
+
+
+def measurement_over_days(days: GroupSums, value: float) -> Measurement:
+    """For Student's interval over the days, with the weekday as a fixed stratum if it matters."""
+    _, weekday, repeats = np.unique(days.groups % WEEK, return_inverse=True, return_counts=True)
+    if len(repeats) < 2 or repeats.min() < 2:
+        return days.measurement(value)
+    shares = np.bincount(weekday, days.shares)
+    effects = np.bincount(weekday, days.totals) / shares
+    residuals = days.totals - days.shares * effects[weekday]
+    lost, left = len(repeats) - 1, len(weekday) - len(repeats)
+    between, within = shares @ effects**2 / lost, (residuals**2 / days.shares).sum() / left
+    if within and fdtrc(lost, left, between / within) >= WEEKDAY_LEVEL:
+        return days.measurement(value)
+    # A log that ends within a week holds some weekdays more often than the future will.
+    imbalance = np.average(effects, weights=shares / repeats)
+    variance = (residuals**2 / (1 - days.shares / shares[weekday])).sum() + imbalance**2
+    return _students(value, variance, days.effective_groups - lost)
+
+
+def _students(value: float, variance: float, units: float) -> Measurement:
+    units = max(units, 2)
+    squares = float(variance) * (units - 1) / units
+    return Measurement(value, units, squares, 0.0, squares**2 / units)

@@ -1,0 +1,85 @@
+"""Weekdays as strata, and a gain that changes in the log's last days."""
+
+import numpy as np
+import pytest
+from worlds.traps.days import WORLDS
+
+import wouldbe
+from wouldbe.config import load_config
+from wouldbe.diagnostics.dependence import _Timeline
+from wouldbe.inference.groups import GroupSums, measurement_over_days
+
+
+def sums(gains):
+    """Days of one size, each with a standard error of 1."""
+    ones = np.ones(count := len(gains))
+    totals = (gains - gains.mean()) / count
+    return GroupSums(np.arange(count), ones, totals, ones / count**2, 0 * ones)
+
+
+def weekly(count, weekend):
+    return weekend * (np.arange(count) % 7 >= 5)
+
+
+@pytest.fixture(scope="module")
+def faded():
+    config = load_config(WORLDS["a gain that comes from weekends"](0, None).config)
+
+    def reasons(gains):
+        timeline = _Timeline(config, sums(gains), gains.mean(), len(gains) ** -0.5)
+        return [reason.message for reason in timeline.change("reward")]
+
+    return reasons
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("a better logger in the last 3 days", "gain_faded"),
+        ("a worse logger in the last 3 days", "gain_faded"),
+        ("a gain that comes from weekends", "gain_shown"),
+        ("a gain that ends on a bad weekend", "gain_shown"),
+    ],
+)
+def test_the_reason_that_decides(name, code):
+    log, config, *_ = WORLDS[name](1, None)
+    assert wouldbe.evaluate(log, config).policies["candidate"].reasons[0].code == code
+
+
+def test_whole_weeks_leave_only_the_spread_within_weekdays():
+    gains = np.random.default_rng(0).normal(weekly(28, 20))
+    within = gains.reshape(4, 7).var(axis=0, ddof=1).mean()
+    assert measurement_over_days(sums(gains), 0).se == pytest.approx(np.sqrt(within / 28))
+
+
+def test_an_extra_weekend_counts_as_error():
+    gains = weekly(21, 20.0)[5:]
+    assert measurement_over_days(sums(gains), 0).se == pytest.approx(20 * (6 / 16 - 2 / 7))
+
+
+@pytest.mark.parametrize(("count", "weekend"), [(13, 20), (28, 0)])
+def test_weekdays_that_do_not_recur_or_differ_are_no_strata(count, weekend):
+    days = sums(np.random.default_rng(0).normal(weekly(count, weekend)))
+    assert measurement_over_days(days, 0) == days.measurement(0)
+
+
+@pytest.mark.parametrize("weekend", [0, -1, -8])
+def test_a_steady_gain_seldom_seems_to_fade(faded, weekend):
+    logs = np.random.default_rng(0).normal(1 + weekly(28, weekend) - weekend * 2 / 7, 1, (500, 28))
+    assert np.mean([bool(faded(gains)) for gains in logs]) <= 0.01
+
+
+def test_a_good_weekend_does_not_hide_a_fall(faded):
+    gains = 2.0 + weekly(28, 14)
+    gains[-2:] -= 8
+    [message] = faded(gains)
+    assert "allowing for the weekday" in message
+
+
+def test_a_fall_that_the_gain_survived_is_not_found_again(faded):
+    assert not faded(np.repeat([8, 1.2], 14))
+    assert faded(np.repeat([8, 1.2, -6], [14, 12, 2]))
+
+
+def test_a_bad_weekend_after_a_fall_that_the_gain_survived_is_no_fade(faded):
+    assert not faded(np.repeat([30, 5], [21, 7]) + weekly(28, -10))

@@ -1,5 +1,6 @@
 -- By action and age, the weighted size of an outcome, or of a reward column's events of one sign.
--- Ages are whole days before the last decision, so the last day is never a partial one.
+-- Ages are whole periods before the last decision, so the last period is never a partial one.
+-- An episode counts once, by its start, first action and return.
 with amounts as (
     {% if sign %}
     select row_index, sum(greatest({{ sign }} * {{ column }}, 0)) as amount
@@ -10,9 +11,9 @@ with amounts as (
     {% endif %}
 ),
 
-decisions as (
+steps as (
     select
-        action, time, max(time) over () as latest, coalesce(amount, 0) as amount,
+        row_index, action, time, coalesce(amount, 0) as amount,
         action_weights.weight {{ '* sampled.weight' if 'weight' in mapping else '' }} as weight
     from action_weights
     left join amounts using (row_index)
@@ -20,10 +21,33 @@ decisions as (
     join (select row_index, weight from {{ mapping.view }}) as sampled using (row_index)
     {% endif %}
     where isfinite(time) and time <= {{ as_of | literal }}::timestamp and action is not null
+),
+
+{% if mapping.config.shape.unfolds_in_time %}
+episodes as (
+    select
+        arg_min(steps.action, step) as action, min(steps.time) as time, sum(amount) as amount,
+        arg_min(steps.weight, step) as weight, max(steps.time) as ended
+    from steps
+    join (select row_index, unit, step from {{ mapping.view }}) as keys using (row_index)
+    group by unit
+),
+
+-- Those that may still be running have a check of their own.
+decisions as (
+    select *, max(time) over () as latest
+    from episodes
+    where epoch(time) <= (
+        select epoch(max(ended)) - quantile_disc(epoch(ended) - epoch(time), 0.99) from episodes
+    )
 )
+{% else %}
+decisions as (select *, max(time) over () as latest from steps)
+{% endif %}
 
 select
-    action, floor((epoch(latest) - epoch(time)) / 86400)::integer as age, min(time) as began,
+    action, floor((epoch(latest) - epoch(time)) / {{ hours * 3600 }})::integer as age,
+    min(time) as began, max(latest) as latest,
     count(*) as decisions, sum(weight) as weight, sum(weight * amount) as total,
     sum((weight * amount) ** 2) as squares
 from decisions

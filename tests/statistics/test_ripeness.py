@@ -7,7 +7,7 @@ from worlds.traps.support import WORLDS
 
 import wouldbe
 from wouldbe.validation.feed.falls import chance_if_even, first_low_age, pooled, steepest_fall
-from wouldbe.validation.feed.ripeness import FALL, LEVEL
+from wouldbe.validation.feed.ripeness import FALL, LEVEL, falls_shown
 from wouldbe.validation.suite import FEED
 
 AGE = np.arange(28)
@@ -57,6 +57,31 @@ def test_unlike_delays_are_told_from_like_ones(delay, is_even):
     slow = drawn(rng, -0.2 * np.expm1(-AGE / 10))
     other = drawn(rng, -0.3 * np.expm1(-AGE / delay), action=1)
     assert (chance_if_even(pd.concat([slow, other], ignore_index=True)) > 0.05) == is_even
+
+
+def blocks_two_actions(rng, rates, hours):
+    cells = pd.concat([drawn(rng, rate, action=i) for i, rate in enumerate(rates)])
+    cells = cells.assign(decisions=cells["weight"], latest=pd.Timestamp("2026-05-11"))
+    shown = falls_shown(cells.reset_index(drop=True), hours, may_shrink=True)
+    return not all(FEED.allows({each.quantity: each.size}) for each in shown)
+
+
+@pytest.mark.parametrize(
+    ("hours", "own", "other", "blocks"),
+    [
+        (24, 0.12 + AGE / 350, 0.2, True),
+        (24, 0.12 + AGE / 350, 0.24 + AGE / 175, False),  # a trend that both share
+        (24, 0.47 + AGE / 400, 0.5, False),  # too small to matter
+        (24, 0.2, 0.3 - AGE / 200, False),  # the other rises
+        (24, np.where(AGE % 7 < 2, 0.05, 0.2), 0.2, False),  # one action's weekends
+        (3, 0.05 + AGE / 200, 0.2, True),
+        (3, np.where(AGE % 8 < 3, 0.05, 0.2), 0.2, False),  # one action's nights
+        (3, np.where(AGE < 16, 0.05, 0.2), 0.2, False),  # one action's only weekend
+    ],
+)
+def test_a_fall_under_half_blocks_if_it_is_one_actions_own(hours, own, other, blocks):
+    rates = [np.broadcast_to(each, 28) for each in (own, other)]
+    assert blocks_two_actions(np.random.default_rng(0), rates, hours) == blocks
 
 
 def test_an_even_fall_blocks_where_the_size_of_the_gain_decides(tmp_path):

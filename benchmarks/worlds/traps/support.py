@@ -136,6 +136,21 @@ def unripe_column(seed: int, _: Path, is_even: bool = False) -> Case:
     return Case(log, config, (rate - 0.2) / 2, is_even)
 
 
+def slow_conversions(seed: int, _: Path, days: int, late: float = 1, steps: int = 1) -> Case:
+    """`a` converts 25% and `b` 21%, but the share `late` of `a`'s take about the log's length."""
+    rng, rows = np.random.default_rng(seed), 24_000
+    action, logged = _drawn(rng, np.full((rows, 2), 0.5))
+    episode, step = np.divmod(np.arange(rows), steps)
+    day = rng.uniform(0, days, rows)[episode]
+    delay = rng.exponential(days, rows) * (rng.random(rows) < late) * (action == 0)
+    reward = (day + delay < days) * (rng.random(rows) < np.where(action, 0.21, 0.25)).astype(int)
+    log = pd.DataFrame({"time": _after(day), **logged, "reward": reward})
+    keys = {"episode": episode, "step": step} if steps > 1 else {}
+    columns = {"propensity": "p", "time": "time"} | {key: key for key in keys}
+    config = _config({"always": "b"}, columns, estimators=["calibrated_dr"])
+    return Case(log.assign(**keys), config, -0.02 * steps)
+
+
 def late_cancellations(seed: int, _: Path, is_ripe: bool = False) -> Case:
     """`b` earns 1 more and breaks a guardrail, 10 to 25 days on. The twin's dips at weekends."""
     rng, rows = np.random.default_rng(seed), 12_000
@@ -234,6 +249,9 @@ WORLDS: dict[str, Callable[[int, Path], Case]] = {
     "refunds all in": partial(late_refunds, wait=25),
     "unripe column": unripe_column,
     "evenly unripe column": partial(unripe_column, is_even=True),
+    "slow conversions, five days": partial(slow_conversions, days=5),
+    "slow conversions, mild fall": partial(slow_conversions, days=28, late=0.6),
+    "slow conversions, episodes": partial(slow_conversions, days=10, steps=2),
     "late cancellations": late_cancellations,
     "cancellations that dip at weekends": partial(late_cancellations, is_ripe=True),
     "retrained logger": retrained_logger,

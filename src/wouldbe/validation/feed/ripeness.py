@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,58 +11,101 @@ from wouldbe.config.schema import denominator
 from wouldbe.logs import Log
 from wouldbe.util.wording import percent
 from wouldbe.validation.feed.falls import (
+    DAY,
+    SHORT_PERIOD,
     Fall,
     chance_if_even,
+    chance_if_no_steeper,
     first_low_age,
     pooled,
+    seasons,
     steepest_fall,
 )
 from wouldbe.validation.losses import action_name, by_action
 from wouldbe.validation.suite import FEED, Finding
 
-FALL = "least_fall_in_level"
-MIN_DAYS = 6
+FALL, UNEVEN_FALL = "least_fall_in_level", "uneven_fall_in_level"
+MIN_DAYS = 6  # for a log to be read in days
 MAX_ACTIONS = 10  # that are tested alone
 LEVEL = 0.05  # lenient, since sound logs lie far from the fall that must be shown
+UNEVEN_LEVEL = 0.004  # strict, since sound logs may well trend
 SIGNS = {1: "positive", -1: "negative"}
 
 
 class Series(NamedTuple):
     name: str
     cells: pd.DataFrame  # the rows of daily_levels.sql
+    hours: int  # in a period
     may_shrink: bool  # whether the verdict stands if all actions lose a like share of it
+
+
+class Shown(NamedTuple):
+    quantity: str
+    size: float
+    action: int | None  # None for all together
+    fall: Fall
 
 
 def ripeness_findings(log: Log) -> Iterator[Finding]:
     config, span = log.config, log.span
-    if not span or config.shape.unfolds_in_time or (span[1] - span[0]).days + 1 < MIN_DAYS:
+    if not span or span[1] - span[0] < timedelta(days=1):
         return
     fine = "No deciding metric falls toward the end of the log in a way that could turn a verdict."
     for metric in config.deciding_metrics:
         for outcome in (each for each in (metric, denominator(metric)) if each in config.outcomes):
-            falls = [_fall(log, each, outcome) for each in _series(log, metric, outcome)]
-            least, fault = max(falls, default=(0.0, ""))
-            yield Finding("unripe_outcomes", {FALL: least}, fault, fine)
+            sizes, fault = {FALL: 0.0, UNEVEN_FALL: 0.0}, ""
+            for series in _series(log, metric, outcome):
+                shown = falls_shown(series.cells, series.hours, series.may_shrink)
+                for each in shown:
+                    sizes[each.quantity] = max(sizes[each.quantity], each.size)
+                if fallen := [
+                    each for each in shown if not FEED.allows({each.quantity: each.size})
+                ]:
+                    fault = _message(log, outcome, series, fallen)
+            yield Finding("unripe_outcomes", sizes, fault, fine)
+
+
+def falls_shown(cells: pd.DataFrame, hours: int, may_shrink: bool) -> list[Shown]:
+    """The falls of all actions together and of each, and again those steeper than the others'."""
+    season = seasons(cells["latest"].max(), cells["age"].max(), hours)
+    actions = cells.groupby("action")["decisions"].sum().nlargest(MAX_ACTIONS).index
+    level, likes = LEVEL / (len(actions) + 1), None if hours == DAY else season
+    falls = {each: steepest_fall(_levels(cells, each), level, likes) for each in (None, *actions)}
+    # A few days say too little of the swings between days to judge a fall that all actions share.
+    counts = hours == DAY and not (may_shrink and chance_if_even(cells) > LEVEL)
+    return [Shown(FALL, fall.least, each, fall) for each, fall in falls.items() if counts] + [
+        Shown(UNEVEN_FALL, falls[each].seen, each, falls[each])
+        for each in actions
+        if falls[each].least > 0
+        and chance_if_no_steeper(cells, each, season) < UNEVEN_LEVEL / len(actions)
+    ]
+
+
+def _levels(cells: pd.DataFrame, action: int | None) -> pd.DataFrame:
+    return pooled(cells if action is None else cells[cells["action"] == action])
 
 
 def _series(log: Log, metric: str, outcome: str) -> Iterator[Series]:
     """The outcome, and the kinds of event that make it up, since fast ones mask slow ones."""
     config, mapping = log.config, log.mapping
 
-    def levels(column: str, sign: int = 0) -> pd.DataFrame:
+    def levels(column: str, hours: int, sign: int = 0) -> pd.DataFrame:
         as_of = log.period and log.period.as_of
         values = {"mapping": mapping, "column": column, "sign": sign, "as_of": as_of}
-        return by_action(log, "daily_levels", **values)
+        return by_action(log, "daily_levels", hours=hours, **values)
 
     may_shrink = not (config.turning_gain(metric) or config.metrics[metric].cost)
-    if (cells := levels(mapping.outcomes[outcome]))["total"].any():
-        yield Series(repr(outcome), cells, may_shrink)
+    hours, cells = DAY, levels(mapping.outcomes[outcome], DAY)
+    if cells["age"].max() + 1 < MIN_DAYS:
+        hours, cells = SHORT_PERIOD, levels(mapping.outcomes[outcome], SHORT_PERIOD)
+    if cells["total"].any():
+        yield Series(repr(outcome), cells, hours, may_shrink)
     within = "" if config.outcomes[outcome] == outcome else f" (in the metric {outcome!r})"
     parts = [
-        Series(f"the {word} events of {name!r}{within}", cells, False)
+        Series(f"the {word} events of {name!r}{within}", cells, hours, False)
         for name, column in _open_ended_columns(log, outcome).items()
         for sign, word in SIGNS.items()
-        if (cells := levels(column, sign))["total"].any()
+        if (cells := levels(column, hours, sign))["total"].any()
     ]
     if len(parts) > 1:
         yield from parts
@@ -79,31 +123,24 @@ def _open_ended_columns(log: Log, outcome: str) -> dict[str, str]:
     }
 
 
-def _fall(log: Log, series: Series, outcome: str) -> tuple[float, str]:
-    cells = series.cells
-    groups = {series.name: cells}
-    for action in cells.groupby("action")["decisions"].sum().nlargest(MAX_ACTIONS).index:
-        groups[f"{series.name} for {action_name(log, action)}"] = cells[cells["action"] == action]
-    falls = {name: steepest_fall(pooled(own), LEVEL / len(groups)) for name, own in groups.items()}
-    least = max(fall.least for fall in falls.values())
-    if not (fallen := [name for name in groups if not FEED.allows({FALL: falls[name].least})]):
-        return least, ""
-    if series.may_shrink and chance_if_even(cells) > LEVEL:
-        return 0.0, ""
-    age = max(max(first_low_age(pooled(groups[name])), falls[name].days - 1) for name in fallen)
-    return least, _message(log, outcome, fallen[0], cells, falls[fallen[0]], age)
-
-
-def _message(log: Log, outcome: str, name: str, cells: pd.DataFrame, fall: Fall, age: int) -> str:
+def _message(log: Log, outcome: str, series: Series, fallen: list[Shown]) -> str:
+    name, cells, hours, _ = series
+    action, fall = fallen[0].action, fallen[0].fall
+    if action is not None:
+        name += f" for {action_name(log, action)}"
+    age = max(
+        max(first_low_age(_levels(cells, each.action)), each.fall.periods - 1) for each in fallen
+    )
+    last = f"{fall.periods} days" if hours == DAY else f"{fall.periods * hours} hours"
     day = f"{cells['began'][cells['age'] <= age].min():%Y-%m-%d}"
     remedy = f"End the log before {day} at the latest, by `--as-of` or in its source"
     if _open_ended_columns(log, outcome):
         remedy = (
-            f"Set a `rewards.window` that outlasts the delay, {age + 1}d or more, or end the "
-            f"decisions before {day} and keep all events"
+            f"Set a `rewards.window` that outlasts the delay, {age * hours // DAY + 1}d or more, "
+            f"or end the decisions before {day} and keep all events"
         )
     return (
-        f"The level of {name} falls from {day} on: in the last {fall.days} days it is "
+        f"The level of {name} falls from {day} on: in the last {last} it is "
         f"{percent(fall.seen)} lower than before. Outcomes that take time look like this until "
         f"they have come, and a gain can change when they do. {remedy}."
     )

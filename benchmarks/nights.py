@@ -1,8 +1,8 @@
 """How often nightly runs launch a real gain, and a gain that is not there.
 
-uv run python benchmarks/nights.py [bars] [pipeline] [refits]
+uv run python benchmarks/nights.py [bars] [pipeline] [lines] [refits]
 
-`bars` applies the product's own bars to simulated means. `pipeline` judges simulated logs.
+`bars` applies the product's own bars to simulated means. The others judge simulated logs.
 """
 
 import argparse
@@ -140,8 +140,9 @@ def simulate(seed, days, drift=0.0):
     return pd.DataFrame({"at": at, "x": x, **columns})
 
 
-def evidence_on(log, day):
-    with open_log(log[: day * DAILY], load_config(quick(CONFIG))) as opened, Scratch() as scratch:
+def evidence_on(log, day, **settings):
+    config = load_config(quick(CONFIG) | settings)
+    with open_log(log[: day * DAILY], config) as opened, Scratch() as scratch:
         return stages(opened, scratch)[-1]
 
 
@@ -167,6 +168,44 @@ def history(seed):
     return once, *launched
 
 
+def retrained(log, day, every):
+    """Gives each row the action that has earned most, by the sign of x, up to the last training."""
+    cut = (day - 1) // every * every
+    seen = log[: cut * DAILY]
+    means = seen.groupby([seen.x > 0, "action"]).reward.mean().unstack()
+    choice = (log.x > 0).map(means.idxmax(axis=1))
+    return choice, START + timedelta(cut, seconds=-1)
+
+
+def line_history(seed, drift, every, days):
+    """Whether a retrained challenger is ever launched, and its last gain in standard errors.
+
+    With a drift every version takes the first action, so that its gain is the fixed rule's. Without
+    one no action matters, and each version is fitted to the log's noise.
+    """
+    log, results = simulate(seed, max(days), drift), []
+    for day in days:
+        choice, cut = retrained(log, day, every)
+        line = {"column": "choice", "trained_until": cut}
+        policies = {"policies": CONFIG["policies"] | {"a": line}}
+        evidence = evidence_on(log.assign(choice="a" if drift else choice), day, **policies)
+        results.append(judged(evidence, results, **policies))
+        if drift and results[-1].policies["a"].verdict == "launch":
+            break
+    gain = results[-1].policies["a"].metrics["reward"].gain
+    return any(r.policies["a"].verdict == "launch" for r in results), gain.estimate / gain.se
+
+
+def lines(logs):
+    launched, z = np.transpose([line_history(s, 0, 7, range(14, 57, 7)) for s in range(2 * logs)])
+    yield {
+        "Challenger": "No gain, retrained and judged weekly",
+        "Launched": f"{launched.sum():.0f} of {2 * logs}; last z {z.mean():+.2f}, sd {z.std():.2f}",
+    }
+    launched = sum(line_history(seed, DRIFT, 3, range(7, 57))[0] for seed in range(logs))
+    yield {"Challenger": "A real gain, retrained every three nights", "Launched": launched}
+
+
 def refits(logs=8):
     """A gain's step from one night to the next, beside the step that its bar assumes."""
     for day in (7, 28, 112, 364):
@@ -183,13 +222,15 @@ def refits(logs=8):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=["bars", "pipeline", "refits"])
+    parser.add_argument("sections", nargs="*", default=["bars", "pipeline", "lines", "refits"])
     parser.add_argument("--histories", type=int, default=20_000, help="for bars")
-    parser.add_argument("--logs", type=int, default=40, help="for pipeline")
+    parser.add_argument("--logs", type=int, default=40, help="for pipeline and lines")
     asked = parser.parse_args()
     if "bars" in asked.sections:
         show("A real gain", real_gains(asked.histories))
         show("No gain", no_gains(asked.histories))
+    if "lines" in asked.sections:
+        show("Retrained challengers", lines(asked.logs))
     if "refits" in asked.sections:
         show("Steps, in standard errors", refits())
     if "pipeline" in asked.sections:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import BaseModel, BeforeValidator, PrivateAttr
+from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr
 
 from wouldbe.util.private import conceal, reveal
 
@@ -144,6 +144,27 @@ class Extent(BaseModel):
     metric: str | None = None  # a digest of that metric's settings
 
 
+class Stint(BaseModel):
+    """One version's own evidence at one look, which a later version may build on."""
+
+    line: str  # a digest of the settings that its versions must share
+    trained_until: datetime | None
+    rows: int
+    is_thin: bool  # too few effective rows for its standard error to be trusted later
+    sums: dict[str, list[list[float]]]  # by metric: what its gain's interval is made from
+
+
+class Version(BaseModel):
+    """One version of a retrained candidate, judged on the rows from its training to `end`."""
+
+    setup: str | None
+    trained_until: datetime | None
+    end: str | None
+    rows: int
+    gain: Number  # in the primary metric
+    sums: dict[str, list[list[float]]] = Field({}, exclude=True)  # stored in that look's `stint`
+
+
 class Look(BaseModel):
     """One judgement of a candidate on new data, with all that later ones must know of it."""
 
@@ -158,6 +179,8 @@ class Look(BaseModel):
     se: Number = None  # of its gain
     information: float  # the rows that its looks have brought, less their overlap
     growth: float = 1  # the same, as a multiple of its first look's
+    stint: Stint | None = None
+    versions: list[Version] = []  # oldest first, if it was retrained and earlier versions count
 
 
 class Forecast(BaseModel):

@@ -8,6 +8,7 @@ from wouldbe.config import Config
 from wouldbe.decision import spending
 from wouldbe.decision.evidence import Evidence
 from wouldbe.decision.questions import Past, Questions, extent_of, is_same, looks_at
+from wouldbe.decision.retraining import stint_of, walked
 from wouldbe.decision.traffic import Traffic
 from wouldbe.inference.multiplicity import tail_for_each, verdict_tail
 from wouldbe.inference.sequential import next_tail
@@ -39,8 +40,10 @@ def take_looks(evidence: Evidence, questions: Questions, past: Past = ()) -> dic
             rows=policy.rows,
             se=policy.gains[config.primary].point.se,
             information=policy.rows,
+            stint=stint_of(evidence, name, _line(config, name)),
         )
         earlier = looks_at(first.questions, past)
+        first = walked(config, first, earlier)
         looks[name] = following(config, earlier, first, policy.traffic, len(names))
     return looks
 
@@ -97,7 +100,9 @@ def _chain(earlier: list[Look], look: Look, traffic: Traffic) -> tuple[list[floa
     Leaving a look out only raises the bar. Those of a growing log are a Markov chain, so all
     count. Those of a rolling window are not, so only the newest does.
     """
-    alike = [e for e in earlier if e.setup and e.setup == look.setup and e.extent.end and e.tail]
+    if look.versions:
+        return _chain_of_versions(earlier, look, traffic)
+    alike = [e for e in earlier if e.setup and e.setup == look.setup and e.tail and not e.versions]
     if not (alike and look.extent.end):
         return [], []
     nested = {e.number: e for e in reversed(alike) if _is_within(e.extent, look.extent)}
@@ -106,6 +111,27 @@ def _chain(earlier: list[Look], look: Look, traffic: Traffic) -> tuple[list[floa
         return [newest.tail or 0], [_overlap(newest, look, traffic)]
     chain = sorted(nested.values(), key=_recency)
     return [e.tail or 0 for e in chain], [_nested(*pair) for pair in pairwise([*chain, look])]
+
+
+def _chain_of_versions(
+    earlier: list[Look], look: Look, traffic: Traffic
+) -> tuple[list[float], list[float]]:
+    """As `_chain`, where a look extends another if it has all its rows under the same versions."""
+    alike, chain = sorted((e for e in earlier if e.tail), key=_recency), [look]
+    for each in reversed(alike):
+        if each.number != chain[0].number and _common_rows(each, chain[0]) == each.rows:
+            chain.insert(0, each)
+    if alike and alike[-1] is not chain[max(len(chain) - 2, 0)]:  # it has rows that tonight lacks
+        return [alike[-1].tail or 0], [_overlap(alike[-1], look, traffic)]
+    return [e.tail or 0 for e in chain[:-1]], [_nested(*pair) for pair in pairwise(chain)]
+
+
+def _common_rows(one: Look, other: Look) -> int:
+    """The rows that both looks judge under the same version."""
+    first, second = (
+        {v.setup: v.rows for v in look.versions} or {look.setup: look.rows} for look in (one, other)
+    )
+    return sum(min(rows, second.get(setup, 0)) for setup, rows in first.items() if setup)
 
 
 def _nested(part: Look, whole: Look) -> float:
@@ -120,7 +146,9 @@ def _overlap(other: Look, look: Look, traffic: Traffic) -> float:
     """The correlation of two means of like rows, from the number that both hold."""
     then, now = other.extent, look.extent
     shared = min(other.rows, look.rows)
-    if then.start != now.start or other.setup != look.setup:
+    if look.versions:
+        shared = _common_rows(other, look)
+    elif then.start != now.start or other.setup != look.setup:
         start = then.start if (then.start or "") > (now.start or "") else None
         end = then.end if (then.end or "") < (now.end or "") else None
         shared = min(shared, traffic.between(start, end))
@@ -133,6 +161,17 @@ def _is_within(part: Extent, whole: Extent) -> bool:
 
 def _recency(look: Look) -> tuple[str, int, int]:
     return look.extent.end or "", look.extent.rows, look.number
+
+
+def _line(config: Config, name: str) -> str | None:
+    """Equal for the versions of a candidate whose gains can be averaged."""
+    shared = _setup(config, config.baseline)
+    if config.policies[name].learn or not shared:
+        return None
+    metrics = {
+        m: config.metrics[m].model_dump(exclude={"guardrail"}) for m in config.deciding_metrics
+    }
+    return _digest(shared, metrics)
 
 
 def _setup(config: Config, name: str) -> str | None:

@@ -12,6 +12,7 @@ REMEDIES = {
     "over_capacity": "Have it take that action less often, or raise the capacity.",
     "carry_over": "Map the log as episodes, or run a trial that keeps each user on one policy.",
     "gain_faded": "Evaluate it on recent days alone, with `window`.",
+    "newest_version_worse": "Find what went wrong in its last training, or go back a version.",
     "unknown_training": "Say where it came from, with `held_out: true` or `trained_until`, and "
     "evaluate again. If it learned from all these rows, judge it on later ones.",
 }

@@ -12,6 +12,7 @@ from wouldbe.decision.evidence import Evidence, PolicyEvidence
 from wouldbe.decision.forecast import forecast
 from wouldbe.decision.looks import single_look_tail
 from wouldbe.decision.recommendation import recommend
+from wouldbe.decision.retraining import with_lines
 from wouldbe.inference.intervals import Interval
 from wouldbe.result import Check, Look, PolicyResult, Reason, Result, Verdict
 from wouldbe.util.wording import count, listing, number
@@ -25,11 +26,12 @@ class _Bar(NamedTuple):
 
 
 def decide(evidence: Evidence, looks: dict[str, Look]) -> Result:
-    single = single_look_tail(evidence)
+    single, result = single_look_tail(evidence), evidence.result
+    evidence = with_lines(evidence, looks)
     policies = {name: _judged(evidence, name, looks, single) for name in evidence.policies}
     look = max((each.number for each in looks.values()), default=1)
     recommendation = recommend(evidence, policies)
-    return evidence.result.model_copy(
+    return result.model_copy(
         update={"policies": policies, "recommendation": recommendation, "look": look}
     )
 

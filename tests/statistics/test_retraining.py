@@ -1,0 +1,99 @@
+"""A retrained candidate keeps the evidence of its earlier versions, and counts no row twice."""
+
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from kit import codes
+from nights import CONFIG, DAILY, START, planned_looks, simulate
+
+import wouldbe
+from wouldbe.inference.intervals import interval
+from wouldbe.inference.pooling import pooled, sums_of
+from wouldbe.inference.reducer import Measurement
+from wouldbe.inference.uncertain import Uncertain
+
+LOG = simulate(0, 15, drift=8)
+
+
+def night(day, trained, previous=(), log=LOG, action="a", **settings):
+    line = {"always": action, "trained_until": (START + timedelta(trained - 1)).date()}
+    config = CONFIG | {"policies": {"line": line}, "estimators": ["dr"]} | settings
+    return wouldbe.evaluate(log[: day * DAILY], config, previous=previous)
+
+
+def gain(result):
+    return result.policies["line"].metrics["reward"].gain
+
+
+def rows(result):
+    return [version.rows // DAILY for version in result.policies["line"].look.versions]
+
+
+@pytest.fixture(scope="module")
+def earlier():
+    results = []
+    for day, trained in ((5, 3), (6, 3), (9, 6)):
+        results.append(night(day, trained, results))
+    return results
+
+
+def measured(values):
+    pull = (values - values.mean()) / len(values)
+    return Measurement(values.mean(), len(values), *((pull**k).sum() for k in (2, 3, 4)))
+
+
+def test_pooled_parts_give_the_interval_of_the_whole_unless_they_differ():
+    values = np.random.default_rng(0).lognormal(size=3_000)
+
+    def of(parts):
+        sums = [sums_of(Uncertain.plain(measured(part))) for part in parts]
+        return pooled(sums, list(map(len, parts))).interval(0.01)
+
+    parts = np.split(values, [500, 1_200, 2_000])
+    assert of(parts) == pytest.approx(interval(measured(values), 0.01), abs=0.001)
+    assert np.ptp(of([part + k for k, part in enumerate(parts)])) > 10 * np.ptp(of(parts))
+
+
+def test_evidence_accumulates_over_versions(earlier):
+    result, alone = night(12, 9, [each.to_dict() for each in earlier]), night(12, 9)
+    own = [gain(each) for each in (earlier[1], night(9, 6), alone)]
+    assert rows(result) == [3, 3, 3]
+    assert gain(result).estimate == pytest.approx(np.mean([each.estimate for each in own]))
+    assert gain(result).se == pytest.approx(np.linalg.norm([e.se for e in own]) / 3, rel=0.01)
+    policy = result.policies["line"]
+    assert (policy.rows, codes(policy)[-1]) == (9 * DAILY, "retrained")
+    assert "Retrained 2 times" in result.to_html()
+    # Its looks are those of a growing log, of which the first held two days.
+    assert policy.look.spent == pytest.approx(planned_looks([2, 3, 6, 9])[-1].spent)
+    assert policy.look.tail > 1.1 * 0.05 * policy.look.share
+    assert night(12, 9, [*earlier, result]).policies == result.policies
+
+
+def test_no_row_counts_twice(earlier):
+    assert rows(night(9, 5, earlier[:2])) == [2, 4]  # the look of day 6 overlaps the new version's
+    assert rows(night(9, 4, earlier[:2])) == []
+    assert rows(night(9, 3, earlier[:2], action="b")) == []  # an edit, and no retraining
+
+
+def test_a_version_leaves_with_the_window():
+    results = []
+    for day in (6, 9, 12):
+        results.append(night(day, day - 3, results, window="7d"))
+    assert [rows(result) for result in results] == [[], [3, 3], [3, 3]]
+
+
+def test_nothing_is_carried_across_clusters_or_to_another_question(earlier):
+    users = {"columns": CONFIG["columns"] | {"cluster": "user"}}
+    log = LOG.assign(user=np.arange(len(LOG)) % 100)
+    assert rows(night(9, 6, [night(6, 3, log=log, **users)], log=log, **users)) == []
+    metrics = {"reward": {"column": "reward", "cost": {"a": 1}}}
+    assert rows(night(12, 9, earlier, metrics=metrics)) == []
+
+
+def test_good_versions_do_not_launch_a_bad_one():
+    log = simulate(0, 15, drift=30)
+    result = night(15, 12, [night(12, 3, log=log)], log=log, action="d")
+    assert gain(result).estimate > 0
+    assert result.policies["line"].verdict == "pilot"
+    assert codes(result.policies["line"])[0] == "newest_version_worse"

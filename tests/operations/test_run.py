@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 import wouldbe
+from wouldbe.result import Result
 from wouldbe.scaffold.simulation import FEATURES, POLICIES
 from wouldbe.util.names import safe_name
 
@@ -94,6 +95,13 @@ def test_nights_share_a_history_and_reruns_are_no_new_look(project):
     project.write_logs("second", project.rows[1500:].eval("reward = reward + 10"))
     second = project.run()
     assert second["look"] == 2
+    by_hand = wouldbe.evaluate(None, project.config, previous=[first, again])
+    for name, policy in by_hand.policies.items():
+        in_flow = Result.model_validate(second).policies[name]
+        assert (policy.verdict, policy.reasons) == (in_flow.verdict, in_flow.reasons)
+        assert (policy.look and policy.look.tail) == pytest.approx(
+            in_flow.look and in_flow.look.tail
+        )
     assert statuses(second)["drift"] == "warn"
     gains = [run["policies"]["rule"]["metrics"]["revenue"]["gain"] for run in (first, second)]
     gains = [gain["estimate"] for gain in gains]

@@ -55,6 +55,17 @@ def test_pooled_parts_give_the_interval_of_the_whole_unless_they_differ():
     assert np.ptp(of([part + k for k, part in enumerate(parts)])) > 10 * np.ptp(of(parts))
 
 
+def test_many_small_skewed_parts_keep_their_error_rate():
+    rng, passed = np.random.default_rng(0), 0
+    for _ in range(600):
+        terms = (4 * (rng.random((12, 150)) < 0.25) - 1) * (rng.exponential(size=(12, 150)) - 1)
+        sums = [sums_of(Uncertain.plain(measured(part))) for part in terms]
+        low, high = pooled(sums, [150] * 12).interval(0.025)
+        passed += np.array([low > 0, high < 0])
+    assert passed.sum() > 5
+    assert passed.max() <= 22  # 15 are due at each end
+
+
 def test_evidence_accumulates_over_versions(earlier):
     result, alone = night(12, 9, [each.to_dict() for each in earlier]), night(12, 9)
     own = [gain(each) for each in (earlier[1], night(9, 6), alone)]

@@ -168,7 +168,9 @@ def outcome(logs, settings, policy):
         fitted = pipeline.fit(log, validation.kind)
         scored = pipeline.score(log, fitted, Path(scratch))
         result = pipeline.decide(pipeline.estimate(validation, fitted, [scored])).policies[policy]
-    return "blocked" if any(r.code.startswith(REASONS) for r in result.reasons) else "passed"
+    codes = [reason.code for reason in result.reasons]
+    is_gated = result.verdict == "pilot" and codes[0] != "inconclusive"
+    return "blocked" if is_gated and any(code.startswith(REASONS) for code in codes) else "passed"
 
 
 def one_run(fault, policy, seed):

@@ -18,6 +18,7 @@ from wouldbe.inference.intervals import (
 )
 from wouldbe.inference.multiplicity import tail_for_each
 from wouldbe.inference.reducer import Measurement
+from wouldbe.inference.terms import RatioTotals
 from wouldbe.inference.uncertain import Uncertain
 
 
@@ -83,7 +84,7 @@ def test_no_end_lies_where_the_metric_cannot():
 def test_room_reaches_a_firm_limit_and_otherwise_the_worst_logged_error(limits, below, above):
     # A hundredth of the mass is above the cap, and the model predicts 0.2 for it.
     noise, excess = Moments.of(np.array([-1.0, 1.0])), Excess(np.array([0, 1]), np.array([0, 0.2]))
-    sums = NoiseSums(100, noise, noise, Extent(-3, 5, False), excess)
+    sums = NoiseSums(100, noise, noise, Extent(-3, 5, False), excess, RatioTotals(20, 100))
     rooms = [sums.allowance(side, limits, (0.2, 0.2), sums).room for side in (-1, 1)]
     assert rooms == pytest.approx([below, above])
 

@@ -237,6 +237,6 @@ class Estimates:
                 shortfall = Interval(likely, shortfall.high)
             if unknown := self.possibly_unsupported(policy):
                 shortfall = Interval(*np.maximum(shortfall, unknown))
-            sums = sums.within(shortfall, mean)
+            sums = sums.within(shortfall)
         own = self[estimands.outcome_value(policy, outcome)].value
         return sums.allowance(side, estimands.limits(outcome), (mean, own), whole)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wouldbe.inference.intervals import Allowance, Interval
+from wouldbe.inference.terms import RatioTotals
 from wouldbe.util.arrays import Floats
 from wouldbe.util.merging import Mergeable
 
@@ -92,19 +93,17 @@ class NoiseSums(Mergeable):
     residuals: Moments  # each row counts by E[d² | context], so contexts that matter count most
     errors: Extent  # of the model's prediction of all that a row goes on to earn
     excess: Excess
+    imputed: RatioTotals  # the value that the estimate gives to mass on a typical row
 
-    def within(self, shortfall: Interval, typical: float) -> "NoiseSums":
-        """Holds a modelled excess to what the mean weight's shortfall from one allows.
-
-        Mass that the model did not foresee is worth the `typical` outcome.
-        """
+    def within(self, shortfall: Interval) -> "NoiseSums":
+        """Holds a modelled excess to what the mean weight's shortfall from one allows."""
         masses, values = self.excess.mass, self.excess.value
         net = masses[1] - masses[0]
         allowed = np.clip(net, shortfall.low * self.units, shortfall.high * self.units)
         if allowed == net or np.isnan(allowed):
             return self
         mass = np.array([max(masses[0], -allowed), max(masses[0] + allowed, 0)])
-        means = [v / m if m else typical for v, m in zip(values, masses, strict=True)]
+        means = [v / m if m else self.imputed.value for v, m in zip(values, masses, strict=True)]
         return replace(self, excess=Excess(mass, mass * means))
 
     def allowance(

@@ -9,7 +9,7 @@ from wouldbe.estimators import auxiliary
 from wouldbe.estimators.calibrated import Tuning, Tunings
 from wouldbe.estimators.scores import Scores
 from wouldbe.inference.allowances import Excess, Extent, Moments, NoiseSums
-from wouldbe.inference.terms import total
+from wouldbe.inference.terms import RatioTotals, total
 from wouldbe.util.arrays import Floats, row_dot
 
 
@@ -26,9 +26,9 @@ class Noise:
         tuning, of_baseline = (tunings.at(0, each)._replace(cap=cap) for each in (False, True))
         units = self.own.mean(self.own.reward).totals(self.sample_weight).denominator
         weights = Moments.of(self._weight(tuning.cap))
-        return NoiseSums(
-            units, weights, self._residuals, self._errors, self._excess(tuning, of_baseline)
-        )
+        mass, value = self._totals(self.own, np.ones(len(self.own.reward)), tuning)
+        excess, imputed = self._excess(tuning, of_baseline), RatioTotals(value, mass)
+        return NoiseSums(units, weights, self._residuals, self._errors, excess, imputed)
 
     def shortfall(self, cap: float) -> float:
         """The mass above the cap, as the mean weight shows it."""

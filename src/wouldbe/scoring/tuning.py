@@ -67,7 +67,7 @@ def _end_caps(
         sums = [noise.sums(each, caps[-1]) for each in models]
         if not knows_tables:
             lacking = Interval(noise.shortfall(caps[-1]), np.inf)
-            sums = [each.within(lacking, float(noise.own.unit_outcomes.mean())) for each in sums]
+            sums = [each.within(lacking) for each in sums]
         ends = ([each.allowance(side, limits, (0, 0), each) for each in sums] for side in (-1, 1))
         distances.append(
             [max(z * np.sqrt(a.pooled_variance) + a.room for a in end) for end in ends]

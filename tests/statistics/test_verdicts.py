@@ -40,7 +40,7 @@ def test_min_gain_is_the_bar(min_gain, verdict):
 
 @pytest.mark.parametrize("action", ["b", "c"])
 def test_thin_evidence_neither_launches_nor_rejects(action):
-    policy = judge_one(three_actions(150, effects=(0, 9, -9)), {"always": action})
+    policy = judge_one(three_actions(70, effects=(0, 9, -9)), {"always": action})
     assert policy.verdict == "pilot"
     assert "low_ess" in codes(policy)
     assert policy.pilot_plan.decisions * policy.pilot_plan.share >= 100

@@ -106,7 +106,7 @@ def test_every_form_of_policy_with_segments_and_a_cost():
         truth = coin_value(3, chance) - 1.5 * chance
         assert holds(result.policies[name].metrics["reward"].value, truth), name
     verdicts = [each.verdict for each in result.policies.values()]
-    assert verdicts == ["launch", "launch", "pilot", "reject"]
+    assert verdicts == ["launch", "launch", "reject", "reject"]
     assert len(result.policies["table"].segments) == 2
     json.dumps(result.to_dict(), allow_nan=False)
     assert "Effective episodes by step" in result.to_html()

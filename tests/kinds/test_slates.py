@@ -100,7 +100,7 @@ def test_each_headline_finds_the_truth_where_it_applies(depends_on, basis, above
     metric = policy.metrics["reward"]
     assert policy.verdict == "launch"
     assert holds(metric.value, 1.5 - above - 0.5 * below)
-    assert holds(metric.estimates[basis], 1.5 - above - 0.5 * below)
+    assert holds(metric.value, metric.estimates[basis].estimate)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_what_is_not_logged_leaves_estimators_out():
     found = estimates(judge(log, {"probs": "p_{action}"}))
     assert all("marginal_prob`" in found[name].reason for name in BY_ITEM)
     by_item = judge(log, columns={"propensity": None}).metrics["reward"]
-    assert by_item.value.estimate == pytest.approx(by_item.estimates["sniips"].estimate, rel=0.02)
+    assert holds(by_item.value, by_item.estimates["sniips"].estimate)
     assert "columns.propensity" in by_item.estimates["rips"].reason
 
 

@@ -37,7 +37,8 @@ def tune(
         return Tunings(Tuning(cap), (cap, cap), unshared)
     partner = baseline if shares_model else None
     # A control variate has mean zero only under the true weights.
-    is_exact = config.propensities != "estimated" and not kind.method(policy).models_weights
+    is_modelled = kind.method(policy).models_weights and scorer.horizon > 1
+    is_exact = config.propensities != "estimated" and not is_modelled
     point = (
         calibrate(own, partner, cap, sample.cluster, sample.sample_weight)
         if is_exact

@@ -134,6 +134,8 @@ class _Timeline:
             if side * (late - bar) >= self.z * late_se:
                 is_current = is_late  # a change that the gain survived is not found again
                 continue
+            if is_few and side * (late - bar) > -late_se:
+                continue  # unripe outcomes shrink the last days' gain, so it must have turned
             message = (
                 f"The gain in '{metric}' was {number(late + fall, signed=True)}, and in the last "
                 f"{count(length, 'day')} it is {number(late, signed=True)}"

@@ -131,6 +131,11 @@ class Decision(Section):
     by: date | None = None
     """The day on which the question will be settled. Earlier nights save their error for it."""
 
+    @property
+    def tail(self) -> float:
+        """The chance that one end of an interval may miss."""
+        return (1 - self.confidence) / 2
+
 
 class ModelSettings(Section):
     """Your own scikit-learn estimators: "file.py:name", "module:name" or the object itself."""

@@ -114,9 +114,7 @@ def _allowing_for_selection(
     ]
     gain, matrix = evidence.policies[chosen].gains[config.primary], evidence.covariance(names)
     excess = optimism(np.array([improvement[name] for name in names]), matrix, config.seed)
-    tail = tail_for_each(
-        (1 - config.decision.confidence) / 2, evidence.covariance(list(improvement))
-    )
+    tail = tail_for_each(config.decision.tail, evidence.covariance(list(improvement)))
     low, high = gain.interval(tail)
     estimate = config.metrics[config.primary].sign * (improvement[chosen] - excess)
     return Estimate(

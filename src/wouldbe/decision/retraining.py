@@ -72,7 +72,7 @@ def _as_line(evidence: Evidence, name: str, look: Look) -> PolicyEvidence:
     """The evidence on the retrained line. The gates and limits stay those of its newest version."""
     config, policy, gains = evidence.config, evidence.policies[name], _line_gains(look.versions)
     metrics, doubts = dict(policy.metrics), list(policy.doubts)
-    tail = (1 - config.decision.confidence) / 2
+    tail = config.decision.tail
     for metric, gain in gains.items():
         spec, (low, high) = config.metrics[metric], gain.interval(tail)
         update = {

@@ -10,6 +10,7 @@ from wouldbe.config import Config
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.estimation.groups import DAYS
 from wouldbe.inference.groups import WEEK, GroupSums
+from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
@@ -76,7 +77,7 @@ def _carry_over(
 def _few_groups(estimates: Estimates, policy: str, metric: str, gain: Quantity) -> Iterator[Reason]:
     """Says so if the rows would settle the matter, and their few groups do not."""
     config, whole = estimates.config, estimates.gain(policy, metric)
-    tail = (1 - config.decision.confidence) / 2 / max(len(config.candidates), 1)
+    tail = verdict_tail(config.decision.confidence, len(config.candidates))
     (low, high), by_row = whole.interval(tail), replace(whole, covers=None).interval(tail)
     if not low <= (bar := config.turning_gain(metric)) <= high or by_row.low <= bar <= by_row.high:
         return
@@ -105,7 +106,7 @@ class _Timeline:
         # Clusters that span days add to the noise of any run of them.
         self.variances = days.variances * max(se**2 / days.squares.sum(), 1) / days.shares**2
         self.gains = gain + days.totals / days.shares
-        self.z = -float(ndtri((1 - config.decision.confidence) / 2))
+        self.z = -float(ndtri(config.decision.tail))
 
     def change(self, metric: str) -> Iterator[Reason]:
         """A doubt if the last days differ from the rest, and do not bear out the whole."""

@@ -46,7 +46,7 @@ class Estimates:
         """The most that a `prob` policy may put on actions known to have zero propensity."""
         if not (unknown := self.scored.usage.unknown_support.get(policy)):
             return 0.0
-        most = interval(self.shortfall(policy), (1 - self.config.decision.confidence) / 2).high
+        most = interval(self.shortfall(policy), self.config.decision.tail).high
         share = unknown / self.aggregates(LOGGER).weights.population
         return float(np.fmin(np.maximum(most, 0), share))
 
@@ -126,7 +126,7 @@ class Estimates:
     def stated(self, uncertain: Uncertain) -> Estimate:
         """The estimate as the result gives it, at the config's confidence."""
         estimate, se = uncertain.estimate, uncertain.point.se
-        low, high = uncertain.interval(self._tail)
+        low, high = uncertain.interval(self.config.decision.tail)
         reason = uncertain.no_point or uncertain.no_interval
         if uncertain.no_point:
             return Estimate(low=low, high=high, reason=reason)
@@ -135,10 +135,6 @@ class Estimates:
         elif not np.isfinite(low + high):
             reason = reason or "Too few independent units, or weights too large, for an interval."
         return Estimate(estimate=estimate, se=se, low=low, high=high, reason=reason)
-
-    @property
-    def _tail(self) -> float:
-        return (1 - self.config.decision.confidence) / 2
 
     def _value(self, policy: str, metric: str) -> Uncertain:
         bracket = self.estimands.value(policy, metric, self.estimands.scope(policy))
@@ -230,7 +226,7 @@ class Estimates:
         mean = self[estimands.logged_outcome(outcome)].value
         if sums is whole and estimands.infers_excess(policy, of_gain):
             seen = self[estimands.capped_shortfall(policy, cap, of_gain)]
-            shortfall = interval(seen, self._tail)
+            shortfall = interval(seen, self.config.decision.tail)
             # A shortfall within noise counts in full if the weights' tail could account for it.
             likely = min(self.aggregates(policy).weights.excess_by_tail(cap), seen.value)
             if likely > max(shortfall.low, 0) and not estimands.knows_tables(policy):

@@ -46,7 +46,7 @@ def segment_results(estimates: Estimates, policy: str) -> list[SegmentResult]:
             estimates.aggregates(policy, scope),
             estimates.gain(policy, config.primary, scope),
         )
-        ends = gain.interval((1 - config.decision.confidence) / 2 / len(scopes) / candidates)
+        ends = gain.interval(config.decision.tail / len(scopes) / candidates)
         is_worse = max(sign * end for end in ends) < 0
         results.append(
             SegmentResult(

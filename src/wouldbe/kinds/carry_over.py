@@ -84,7 +84,7 @@ def moved_rows(
     noise = ndtri(ROWS_TAIL) ** 2 * measured[pooled].value / measured[pooled].clusters
     if is_one_draw and measured[rows].value ** 2 < noise:
         return None
-    bar, tail = config.turning_gain(config.primary), (1 - config.decision.confidence) / 2
+    bar, tail = config.turning_gain(config.primary), config.decision.tail
     shown, shift = _side(measured[gain], bar, tail), measured[total].value - measured[gain].value
     unsettles = shift * shown <= 0 and _side(measured[total], bar, tail) != shown
     return MovedRows(measured[rows].value, measured[total].value, unsettles)
@@ -102,7 +102,7 @@ def shortfall_by_draw(
     shortfall = Known(1) - ClusterMean(policy, config.primary, scope)
     rows, _ = _by_cluster(config, policy, scope)
     measured = _measure(config, parts, [repeats, rows, shortfall])
-    tail = (1 - config.decision.confidence) / 2
+    tail = config.decision.tail
     if _side(measured[repeats], 0, LEVEL / 2) and _side(measured[rows], 0, tail):
         return measured[shortfall]
     return None
@@ -151,9 +151,7 @@ def unseen_shift(
     tail = LEVEL / (2 * len(tests) * len(config.deciding_metrics))
     if not config.markov and _side(measured[repeats], 0, tail):
         return None  # one draw served a cluster's rows, so the headline holds its lasting effects
-    side = partial(
-        _side, bar=config.turning_gain(metric), tail=(1 - config.decision.confidence) / 2
-    )
+    side = partial(_side, bar=config.turning_gain(metric), tail=config.decision.tail)
     shown = side(measured[gain])
     for test, by in tests:
         shift = measured[by].value

@@ -22,7 +22,7 @@ def tune(
     kind = scorer.kind
     config, scale = kind.config, kind.rows / len(sample.row_index)
     own, baseline = sample[policy, outcome], sample[config.baseline, outcome]
-    tail, capped = (1 - config.decision.confidence) / 2, [policy, config.baseline]
+    tail, capped = config.decision.tail, [policy, config.baseline]
     capped = [n for n in capped if not (config.is_logger(n) or kind.method(n).is_smoothed)]
     cap = max((choose_cap(sample[n, outcome], scale, tail) for n in capped), default=np.inf)
     if policy not in capped:

@@ -1,14 +1,17 @@
-"""Histories of nights through `wouldbe.evaluate`, each kept on disk once it has run."""
+"""Histories of nights through `wouldbe.evaluate`.
 
-import json
-import subprocess
-import time
-from dataclasses import replace
+A year of nights takes minutes, so few can be run. Two things make them tell a rate all the same.
+They are a systematic sample of many logs, in order of how near `bars.margins` puts each to a
+launch. And a history with no gain stops after the last night on which it comes near one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import partial
-from pathlib import Path
+from functools import cached_property
 
-from scipy.stats import binomtest
+import numpy as np
+from bars import margins, planned_looks
 from worlds.nightly import (
     BY,
     CONFIG,
@@ -52,21 +55,6 @@ def judged(evidence, previous, **settings):
     return pipeline.decide(evidence, take_looks(evidence, questions_of(config), past))
 
 
-def real_gain(seed):
-    """The day on which each way of looking first launches the gain. They share their evidence."""
-    log, ways = simulate(seed, LAST_DAY, DRIFT), {"nightly": {}, "with `decision.by`": BY}
-    results, launched = {way: [] for way in ways}, dict.fromkeys(ways)
-    for day in range(FIRST_DAY, LAST_DAY + 1):
-        if all(launched.values()) and day < LAST_DAY:
-            continue
-        evidence = evidence_on(log, day)
-        for way in (way for way in ways if not launched[way]):
-            results[way].append(judged(evidence, results[way], **ways[way]))
-            launched[way] = day if results[way][-1].policies["a"].verdict == "launch" else None
-    once = judged(evidence, []).policies["a"].verdict == "launch"
-    return {"one look": LAST_DAY if once else None, **launched}
-
-
 def nights(log, every=None, is_fitted=True, **settings):
     """Yields each day, its result and the earlier ones. Candidate `a` is retrained `every` days."""
     previous = []
@@ -82,64 +70,101 @@ def nights(log, every=None, is_fitted=True, **settings):
         previous.append(Result.model_validate(result.to_dict()))  # without its rows' scores
 
 
-def retrained_gain(seed):
+class RealGain:
+    """The day on which each way of looking first launches the gain. They share their evidence."""
+
+    looks = planned_looks([LAST_DAY])
+
+    def nearness(self, seed):
+        return margins(simulate(seed, LAST_DAY, DRIFT), "a", np.array([LAST_DAY]), self.looks)[0]
+
+    def run(self, seed):
+        log, ways = simulate(seed, LAST_DAY, DRIFT), {"nightly": {}, "with `decision.by`": BY}
+        results, launched = {way: [] for way in ways}, dict.fromkeys(ways)
+        for day in range(FIRST_DAY, LAST_DAY + 1):
+            if all(launched.values()) and day < LAST_DAY:
+                continue
+            evidence = evidence_on(log, day)
+            for way in (way for way in ways if not launched[way]):
+                results[way].append(judged(evidence, results[way], **ways[way]))
+                launched[way] = day if results[way][-1].policies["a"].verdict == "launch" else None
+        once = judged(evidence, []).policies["a"].verdict == "launch"
+        return {"days": {"one look": LAST_DAY if once else None, **launched}}
+
+
+class RetrainedGain(RealGain):
     """Every version takes the first action, so the line has the fixed rule's gain."""
-    history = nights(simulate(seed, LAST_DAY, DRIFT), every=3, is_fitted=False)
-    days = (day for day, result, _ in history if result.policies["a"].verdict == "launch")
-    return {"retrained every three nights": next(days, None)}
+
+    def run(self, seed):
+        history = nights(simulate(seed, LAST_DAY, DRIFT), every=3, is_fitted=False)
+        days = (day for day, result, _ in history if result.policies["a"].verdict == "launch")
+        return {"days": {"retrained every three nights": next(days, None)}}
 
 
-def no_gain(seed, world=simulate, has_newcomer=False, **settings):
-    log, found = world(seed, FIRST_DAY + YEAR - 1), {"any launch": None}
-    for day, result, previous in nights(log, **settings):
-        if has_newcomer and day == NEWCOMERS_DAY:
-            config = QUICK | {"policies": CONFIG["policies"] | {"new": {"always": "d"}}}
-            late, alone = (
-                wouldbe.evaluate(log[: day * DAILY], config, each).policies["new"].look.tail
-                for each in (previous, None)
-            )
-            found["a newcomer has a first look's bar"] = day if late == alone else None
-        if any(policy.verdict == "launch" for policy in result.policies.values()):
-            return found | {"any launch": day}
-    return found
+@dataclass
+class NoGain:
+    world: Callable = simulate
+    settings: dict = field(default_factory=dict)
+    window: int | None = None
+    every: int | None = None  # days between retrainings of the first candidate
+    days = np.arange(FIRST_DAY, FIRST_DAY + YEAR)
+
+    @cached_property
+    def looks(self):
+        return planned_looks(self.days.tolist(), self.window)
+
+    @cached_property
+    def leeway(self):
+        """How much nearer its bar a night may come with fitted models, in standard errors."""
+        rows = np.array([look.rows for look in self.looks])
+        return 0.1 + (20 if self.world is returning_users or self.every else 10) / np.sqrt(rows)
+
+    def margins(self, log):
+        """By candidate and night."""
+        choices = list(CONFIG["policies"])
+        if self.every:
+            cuts = np.arange(len(log)) // DAILY // self.every * self.every
+            choices[0] = fitted_choices(log, cuts)
+        return np.array([margins(log, each, self.days, self.looks) for each in choices])
+
+    def nearness(self, seed):
+        return self.margins(self.world(seed, self.days[-1])).max()
+
+    def run(self, seed):
+        """`leeway` is the largest share of it that a night used, within a deviation of its bar."""
+        log, launched, used = self.world(seed, self.days[-1]), None, []
+        expected = self.margins(log)
+        last = self.days[(expected + self.leeway > 0).any(axis=0)].max(initial=0)
+        settings = self.settings | ({"window": f"{self.window}d"} if self.window else {})
+        for day, result, _ in nights(log[: last * DAILY], self.every, **settings):
+            night, policies = day - FIRST_DAY, result.policies.values()
+            for policy, margin in zip(policies, expected[:, night], strict=True):
+                own = policy.metrics["reward"]
+                if margin > -1 and own.verdict_gain.low is not None:
+                    used.append((own.verdict_gain.low / own.gain.se - margin) / self.leeway[night])
+            if any(policy.verdict == "launch" for policy in policies):
+                launched = day
+                break
+        return {"days": {"any launch": launched}, "leeway": max(used, default=None)}
+
+
+def newcomer(seed):
+    """The tail of a candidate that is added on night 200, and that of a first look."""
+    log = simulate(seed, NEWCOMERS_DAY)
+    *_, (_, _, previous) = nights(log)
+    config = QUICK | {"policies": CONFIG["policies"] | {"new": {"always": "d"}}}
+    looks = (
+        wouldbe.evaluate(log, config, each).policies["new"].look for each in (previous[:-1], None)
+    )
+    return [look.tail for look in looks]
 
 
 HISTORIES = {
-    "gain": real_gain,
-    "retrained-gain": retrained_gain,
-    "growing": partial(no_gain, has_newcomer=True),
-    "window": partial(no_gain, window="28d"),
-    "users": partial(no_gain, world=returning_users, **USERS),
-    "retrained": partial(no_gain, every=7),
-    "retrained-users": partial(no_gain, world=returning_users, every=7, **USERS),
+    "gain": RealGain(),
+    "retrained-gain": RetrainedGain(),
+    "growing": NoGain(),
+    "window": NoGain(window=28),
+    "users": NoGain(returning_users, USERS),
+    "retrained": NoGain(every=7),
+    "retrained-users": NoGain(returning_users, USERS, every=7),
 }
-
-
-def run(name, seeds, cache):
-    """Runs the histories that the cache lacks. Processes with other seeds may share it."""
-    (cache / name).mkdir(parents=True, exist_ok=True)
-    command = ["git", "describe", "--always", "--dirty"]
-    commit = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
-    for seed in seeds:
-        if not (path := cache / name / f"{seed}.json").exists():
-            began, days = time.process_time(), HISTORIES[name](seed)
-            cost = {"seconds": time.process_time() - began, "commit": commit.stdout.strip()}
-            path.with_suffix(".part").write_text(json.dumps({"days": days, **cost}))
-            path.with_suffix(".part").replace(path)
-
-
-def summary(name, cache):
-    """Of all the histories in the cache, whatever their seeds."""
-    kept = [json.loads(path.read_text()) for path in (cache / name).glob("*.json")]
-    for event in dict.fromkeys(event for each in kept for event in each["days"]):
-        days = [each["days"][event] for each in kept if event in each["days"]]
-        times = sum(day is not None for day in days)
-        low, high = binomtest(times, len(days)).proportion_ci()
-        yield {
-            "Histories": f"`{name}`",
-            "Event": event,
-            "Seen in": f"{times} of {len(days)}",
-            "Share": f"{times / len(days):.1%} ({low:.1%} to {high:.1%})",
-            "CPU seconds each": f"{sum(each['seconds'] for each in kept) / len(kept):.0f}",
-            "Commits": ", ".join(sorted({each["commit"] for each in kept})),
-        }

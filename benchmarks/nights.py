@@ -1,88 +1,24 @@
 """How often nightly runs launch a real gain, and a gain that is not there.
 
-uv run python benchmarks/nights.py bars refits
-uv run python benchmarks/nights.py gain retrained-gain growing window users retrained --seeds 0 200
+uv run python benchmarks/nights.py bars refits newcomer
+uv run python benchmarks/nights.py gain retrained-gain --histories 100
+uv run python benchmarks/nights.py growing window users retrained retrained-users --histories 400
 
-`bars` applies the product's own bars to simulated means. The sections of the second command run
-`evaluate` night by night; they resume where they stopped, and `--seeds 0 0` only prints them.
+`bars` applies the product's own bars to simulated means. The last two commands run `evaluate`
+night by night, and resume where they stopped.
 """
 
 import argparse
-from datetime import timedelta
+import json
 from pathlib import Path
 
 import numpy as np
-from histories import HISTORIES, evidence_on, run, summary
-from scipy.special import ndtri
+from bars import passing, planned_looks
+from histories import HISTORIES, evidence_on, newcomer
 from tables import show
-from worlds.nightly import BY, CONFIG, DAILY, DRIFT, LAST_DAY, START, TAIL, simulate
+from worlds.nightly import BY, DRIFT, LAST_DAY, simulate
 
-from wouldbe.config import load_config
-from wouldbe.decision.looks import following
-from wouldbe.decision.traffic import Traffic
-from wouldbe.inference.intervals import bound
-from wouldbe.inference.reducer import Measurement
-from wouldbe.result import Extent, Look
-
-
-def planned_looks(days, window=None, retrained=None, earlier=(), **settings):
-    """One of three unrelated candidates' looks, at the end of these days of even traffic."""
-    config, looks = load_config(CONFIG | settings), list(earlier)
-    for day in days:
-        first = max(day - window, 0) if window else 0
-        cut = (day - 1) // retrained * retrained if retrained else first
-        rows, start, end = DAILY * (day - cut), START + timedelta(first), START + timedelta(day)
-        hours = range(int(START.timestamp()) // 3600 + 24 * cut, int(end.timestamp()) // 3600)
-        span = {"start": start.isoformat(), "end": (end - timedelta(seconds=1)).isoformat()}
-        look = Look(
-            number=1,
-            share=0.5,
-            spent=0.5,
-            tail=TAIL,
-            questions=[],
-            extent=Extent(rows=DAILY * (day - first), **span),
-            setup=f"trained until {cut}" if retrained else "fixed",
-            rows=rows,
-            se=rows**-0.5,
-            information=rows,
-        )
-        looks.append(following(config, looks, look, Traffic(dict.fromkeys(hours, DAILY // 24)), 3))
-    return looks
-
-
-def passing(days, looks, histories, drift=0.0, seed=0):
-    """For each history and look, whether a normal mean of the look's rows passes its bar."""
-    rng, days = np.random.default_rng(seed), np.array(days)
-    daily = rng.normal(drift / np.sqrt(LAST_DAY), size=(histories, days.max()))
-    sums = np.pad(daily.cumsum(axis=1), ((0, 0), (1, 0)))
-    held = np.array([look.rows // DAILY for look in looks])
-    return (sums[:, days] - sums[:, days - held]) / np.sqrt(held) > -ndtri([e.tail for e in looks])
-
-
-def skewed_launch(seed, days, looks, users=300):
-    """Lognormal rewards of returning users, by the product's bound with a cluster for each user.
-
-    The actions suit each user differently, and none is better over all the users there could be.
-    """
-    rng, shape = np.random.default_rng(seed), (max(days), DAILY)
-    user, action = rng.integers(users, size=shape), rng.integers(4, size=shape)
-    reward = rng.lognormal(0, 0.3, (users, 4))[user, action] * rng.lognormal(0, 1, shape)
-    cell = (np.arange(len(user))[:, None] * users + user).ravel()
-
-    def by_user(values):
-        return np.bincount(cell, values.ravel(), len(user) * users).reshape(-1, users).cumsum(0)
-
-    rows, days = by_user(np.ones(shape)), np.array(days) - 1
-    for candidate in range(3):
-        sums = by_user((4 * (action == candidate) - 1) * (reward - np.exp(0.545)))[days]
-        gain = sums.sum(axis=1) / rows[days].sum(axis=1)
-        pull = (sums - gain[:, None] * rows[days]) / rows[days].sum(axis=1, keepdims=True)
-        for k in np.flatnonzero(gain > 1.5 * np.sqrt((pull**2).sum(axis=1))):  # others cannot pass
-            powers = ((pull[k] ** power).sum() for power in (2, 3, 4))
-            measured = Measurement(gain[k], np.count_nonzero(rows[days[k]]), *powers)
-            if bound(measured, -1, looks[k].tail) > 0:
-                return True
-    return False
+SIMULATED_MEANS, LOGS, FIRST_SEED = 20_000, 4_000, 10_000
 
 
 def real_gains(histories):
@@ -112,9 +48,6 @@ def no_gains(histories):
         looks = planned_looks(days, **settings)
         launched = [passing(days, looks, histories, seed=k).any(axis=1) for k in range(3)]
         yield {"A year of nights": name, "Any launch": f"{np.any(launched, axis=0).mean():.1%}"}
-        if not settings:
-            share = np.mean([skewed_launch(seed, days, looks) for seed in range(histories // 20)])
-            yield {"A year of nights": "Skewed, with repeated users", "Any launch": f"{share:.1%}"}
 
 
 def refits(logs=8):
@@ -131,22 +64,45 @@ def refits(logs=8):
         yield {"Day": day, "Step": f"{np.std(steps):.3f}", "Assumed": f"{assumed:.3f}"}
 
 
+def through_evaluate(name, size, cache):
+    history, seeds = HISTORIES[name], range(FIRST_SEED, FIRST_SEED + LOGS)
+    step, runs = LOGS // size, []
+    (cache / name).mkdir(parents=True, exist_ok=True)
+    for seed in sorted(seeds, key=history.nearness)[step // 2 :: step]:
+        if not (path := cache / name / f"{seed}.json").exists():
+            path.write_text(json.dumps(history.run(seed)))
+        runs.append(json.loads(path.read_text()))
+    used = [run["leeway"] for run in runs if run.get("leeway") is not None]
+    for event in runs[0]["days"]:
+        seen = np.array([run["days"][event] is not None for run in runs], float)
+        # Neighbours' differences give the variance of a systematic sample.
+        variance = np.mean(np.diff(seen) ** 2) / 2 * (1 / len(seen) - 1 / LOGS) + seen.var() / LOGS
+        yield {
+            "Histories": f"`{name}`",
+            "Event": event,
+            "Seen in": f"{seen.sum():.0f} of {len(seen)}",
+            "Share": f"{seen.mean():.1%} ± {np.sqrt(variance):.1%}",
+            "Most leeway used": f"{max(used):.0%}" if used else "",
+        }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="+", choices=["bars", "refits", *HISTORIES])
-    parser.add_argument("--histories", type=int, default=20_000, help="for bars")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 20), metavar=("FIRST", "STOP"))
+    parser.add_argument("sections", nargs="+", choices=["bars", "refits", "newcomer", *HISTORIES])
+    parser.add_argument("--histories", type=int, default=100, help="to run through `evaluate`")
     parser.add_argument("--cache", type=Path, default=Path(__file__).with_name(".nights_cache"))
     asked = parser.parse_args()
     if "bars" in asked.sections:
-        show("A real gain", real_gains(asked.histories))
-        show("No gain", no_gains(asked.histories))
+        show("A real gain", real_gains(SIMULATED_MEANS))
+        show("No gain", no_gains(SIMULATED_MEANS))
     if "refits" in asked.sections:
         show("Steps, in standard errors", refits())
+    if "newcomer" in asked.sections:
+        late, first = newcomer(FIRST_SEED)
+        show("A newcomer's tail", [{"On night 200": late, "On a first night": first}])
     if names := [name for name in asked.sections if name in HISTORIES]:
-        for name in names:
-            run(name, range(*asked.seeds), asked.cache)
-        show("Through `evaluate`", (row for name in names for row in summary(name, asked.cache)))
+        rows = (row for n in names for row in through_evaluate(n, asked.histories, asked.cache))
+        show("Through `evaluate`", rows)
 
 
 if __name__ == "__main__":

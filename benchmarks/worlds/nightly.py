@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 ACTIONS, DAILY, LAST_DAY = "abcd", 96, 56
+MEAN_REWARD = np.exp((0.3**2 + 1) / 2)  # of `returning_users`
 TAIL = 0.025 / 3
 DRIFT = ndtri(0.85) - ndtri(TAIL)  # in standard errors, on the last day
 BY = {"decision": {"by": (START + timedelta(LAST_DAY - 1)).date()}}
@@ -38,9 +39,15 @@ def returning_users(seed, days, users=300):
 
 
 def fitted_choices(log, days):
-    """Gives each row the action that earned most in the first days, by the sign of x."""
-    if not days:
-        return ACTIONS[0]
-    seen = log[: days * DAILY]
-    means = seen.groupby([seen.x > 0, "action"]).reward.mean().unstack()
-    return (log.x > 0).map(means.idxmax(axis=1))
+    """Gives each row the action that earned most in the first `days`, by the sign of x.
+
+    `days` may differ by row. With none to go by, it is the first action.
+    """
+    action, side = pd.Index(list(ACTIONS)).get_indexer(log.action), 1 * (log.x > 0).to_numpy()
+    shape = (len(log) // DAILY + 1, 2, len(ACTIONS))
+    cell = np.ravel_multi_index((np.arange(len(log)) // DAILY + 1, side, action), shape)
+    totals, counts = (
+        np.bincount(cell, each, np.prod(shape)).reshape(shape).cumsum(axis=0)
+        for each in (log.reward, None)
+    )
+    return np.array(list(ACTIONS))[(totals / np.maximum(counts, 1)).argmax(axis=2)[days, side]]

@@ -11,8 +11,8 @@ import mlflow
 import pytest
 import yaml
 from kit import codes
-from nights import CONFIG, DAILY, START, simulate
 from sklearn.dummy import DummyClassifier
+from worlds.nightly import CONFIG, DAILY, START, simulate
 
 import wouldbe
 from wouldbe.cli.main import main

@@ -3,11 +3,11 @@
 from datetime import date, timedelta
 
 import histories
-import nights
 import numpy as np
 import pytest
-from nights import BY, CONFIG, DAILY, DRIFT, passing, planned_looks, simulate
+from bars import passing, planned_looks
 from scipy.special import ndtr, ndtri
+from worlds.nightly import BY, CONFIG, DAILY, DRIFT, START, simulate
 
 import wouldbe
 from wouldbe.config import load_config
@@ -147,7 +147,7 @@ def test_logs_without_time_are_not_taken_to_overlap():
 
 def test_error_that_the_first_release_spent_stays_spent(week):
     questions = questions_of(load_config(CONFIG))
-    asked = {"name": "n", "started": nights.START, "questions": questions["a"]}
+    asked = {"name": "n", "started": START, "questions": questions["a"]}
     records = [
         Record(id=str(k), look=k + 1, summary=Summary.of(week[k]), **asked) for k in (0, 1, 0)
     ]

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from bars import planned_looks
 from kit import codes
-from nights import CONFIG, DAILY, START, planned_looks, simulate
+from worlds.nightly import CONFIG, DAILY, START, simulate
 
 import wouldbe
 from wouldbe.inference.intervals import interval

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from wouldbe.config import Config
-from wouldbe.decision.questions import questions_of
-from wouldbe.decision.retraining import with_registrations
+from wouldbe.decision.questions import looks_by_candidate
 from wouldbe.logs import Log, store
-from wouldbe.policies.registry import resolve_models, with_models
+from wouldbe.policies.registry import resolve_models, with_models, with_registrations
 from wouldbe.runs.looks import past_of_run
 from wouldbe.runs.runs import Run
 from wouldbe.tasks.stage import retried_stage, stage
@@ -20,7 +19,7 @@ def resolve_config(run: Run, config: Config, known_models: Mapping[str, str]) ->
     resolved = with_models(config, run.record.models)
     run.write_settings(resolved)
     past = past_of_run(run) if run.record.models else ()
-    return with_registrations(resolved, questions_of(config), past)
+    return with_registrations(resolved, looks_by_candidate(config, past))
 
 
 @retried_stage(OSError)

@@ -14,18 +14,17 @@ from wouldbe.config import Config, load_config
 from wouldbe.decision import verdicts
 from wouldbe.decision.evidence import Evidence, gather
 from wouldbe.decision.looks import take_looks
-from wouldbe.decision.questions import Past, Questions, past_of, questions_of
-from wouldbe.decision.retraining import with_registrations
-from wouldbe.diagnostics.dependence import assess_dependence
+from wouldbe.decision.questions import Past, Questions, looks_by_candidate, past_of, questions_of
 from wouldbe.errors import ConfigError, revealing
 from wouldbe.estimation.estimands import Estimands
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.estimation.unit_scores import UnitScores
 from wouldbe.learning.handover import Handed, note_changes, policies_to_save
 from wouldbe.logs import open_log
-from wouldbe.policies.registry import resolve_models, with_models
+from wouldbe.policies.registry import resolve_models, with_models, with_registrations
 from wouldbe.report.tables import titled
 from wouldbe.result import Look, Result
+from wouldbe.scoring.facts import facts_of
 from wouldbe.scoring.fitting import Fitted, fit
 from wouldbe.scoring.shards import Scored, assess, score
 from wouldbe.util.scratch import Scratch
@@ -52,8 +51,9 @@ def evaluate(
     config = load_config(config)
     results = _results(previous or ())
     questions, past = questions_of(config), list(past_of(results, config))
-    config = with_models(config, resolve_models(config, {}))
-    config = with_registrations(config, questions, past)
+    models = resolve_models(config, {})
+    looks = looks_by_candidate(config, past if models else ())
+    config = with_registrations(with_models(config, models), looks)
     logs = logs.copy(deep=False) if isinstance(logs, pd.DataFrame) else logs  # it may gain columns
     run = partial(_run, logs, config, questions, past, _last_policies(results))
     result = run(SCORES_KEPT)
@@ -81,7 +81,7 @@ def _run(
         if opened.rows * len(config.policies) * len(config.metrics) <= scores_kept:
             estimands = Estimands(validation.log.config, fitted, scored)
             index = logs.index if isinstance(logs, pd.DataFrame) else None
-            result.in_memory.scores = UnitScores.of(validation.log, estimands, index)
+            result.in_memory.scores = UnitScores.of(estimands, validation.log.unit_ids(), index)
         return result
 
 
@@ -124,10 +124,8 @@ def _results(previous: Iterable[Result | Mapping[str, Any]]) -> list[Result]:
 def estimate(validation: Validation, fitted: Fitted, scored: Scored) -> Evidence:
     log = validation.log
     assessment = assess(log, fitted, scored)
-    estimates = Estimates(Estimands(log.config, fitted, scored), assessment, log)
-    for policy in log.config.policies:
-        assess_dependence(estimates, log, policy, assessment.policies[policy])
-    return gather(log, validation.checks, assessment, estimates)
+    estimates = Estimates(Estimands(log.config, fitted, scored), assessment, facts_of(log, scored))
+    return gather(validation.checks, assessment, estimates)
 
 
 def decide(evidence: Evidence, looks: dict[str, Look] | None = None) -> Result:

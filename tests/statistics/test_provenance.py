@@ -28,10 +28,18 @@ def test_a_rejection_needs_no_declaration():
     assert judge_one(LOG, {"column": "bad"}).verdict == "reject"
 
 
-def test_a_rejection_says_if_it_rests_on_an_undeclared_baseline():
-    def rejected(**declared):
-        policies = {"model": {"column": "good", **declared}, "c": {"always": "c"}}
-        return wouldbe.evaluate(LOG, config_for(policies, baseline="model")).policies["c"]
+def against_a_model(action, **declared):
+    policies = {"model": {"column": "good", **declared}, "c": {"always": action}}
+    log = three_actions(effects=(0.7, 1.5, -1.0), logger=(0.3, 0.3, 0.4)).assign(good="b")
+    return wouldbe.evaluate(log, config_for(policies, baseline="model")).policies["c"]
 
-    assert codes(rejected()) == ["below_min_gain", "baseline_training"]
-    assert codes(rejected(held_out=True)) == ["below_min_gain"]
+
+def test_an_undeclared_baseline_rejects_no_candidate_that_beats_the_logger():
+    asked = against_a_model("a")
+    assert (asked.verdict, codes(asked), asked.pilot_plan) == ("pilot", ["baseline_training"], None)
+    assert "where the baseline came from" in asked.next_step
+    assert codes(against_a_model("a", held_out=True)) == ["below_min_gain"]
+
+
+def test_an_undeclared_baseline_rejects_a_candidate_that_is_worse_than_the_logger():
+    assert codes(against_a_model("c")) == ["below_min_gain"]

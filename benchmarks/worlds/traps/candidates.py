@@ -48,6 +48,15 @@ def overfit_candidate(seed, folder):
     return Case(log, question({"column": "choice"}), 0.0)
 
 
+def overfit_baseline(seed, folder):
+    """A model fitted on the log seems to beat the offer, which truly suits everyone."""
+    log, _ = offers(seed, 3000, lambda log: 0.1)
+    log["choice"] = fitted_choices(log, np.ones(len(log), bool))
+    policies = {"model": {"column": "choice"}, "candidate": {"always": "offer"}}
+    config = question({}, policies=policies, baseline="model")
+    return Case(log, config, 0.1 * np.mean(log.choice == "none"))
+
+
 def trained_until_date(seed, folder, effect=0.0):
     """The model saw all of 1 and 2 June in Honolulu, and the log ends at noon on the 3rd."""
     log, rng = offers(seed, 6000, lambda log: effect * log.usage)
@@ -116,6 +125,7 @@ def broken_guardrail(seed, folder):
 
 WORLDS = {
     "overfit_candidate": overfit_candidate,
+    "overfit_baseline": overfit_baseline,
     "trained_until_date": trained_until_date,
     "trained_until_date_sound": partial(trained_until_date, effect=1.0),
     "rule_reads_outcome": rule_reads_outcome,

@@ -1,5 +1,6 @@
 """All that the logs say of each policy, gathered for the verdict."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +8,14 @@ import numpy as np
 from wouldbe.config import LOGGER, Config, Policy
 from wouldbe.decision import gates
 from wouldbe.decision.orphans import orphan_notes
-from wouldbe.decision.provenance import undeclared_source
 from wouldbe.decision.traffic import Traffic, traffic_of
 from wouldbe.diagnostics.assumptions import assumptions, inferred_limits
 from wouldbe.diagnostics.confounding import hidden_confounding
+from wouldbe.diagnostics.dependence import with_dependence
 from wouldbe.diagnostics.weights import (
     disagreement,
     projected_volumes,
+    spend,
     weight_diagnostics,
     weight_tables,
 )
@@ -24,8 +26,7 @@ from wouldbe.estimation.leaves import learned_summary
 from wouldbe.estimation.live import Serving, serving
 from wouldbe.estimation.planning import Planning, measure_for_trials
 from wouldbe.inference.uncertain import Uncertain
-from wouldbe.kinds.base import Assessment
-from wouldbe.logs import Log
+from wouldbe.kinds.base import Assessment, PolicyAssessment
 from wouldbe.policies.fallbacks import with_fallback
 from wouldbe.policies.forms import describe
 from wouldbe.result import (
@@ -94,10 +95,12 @@ class Evidence:
         return matrix
 
 
-def gather(log: Log, checks: list[Check], assessment: Assessment, estimates: Estimates) -> Evidence:
-    config, estimators = log.config, estimates.estimands.fitted.scorer.estimators
+def gather(checks: list[Check], assessment: Assessment, estimates: Estimates) -> Evidence:
+    config, estimators = estimates.config, estimates.estimands.fitted.scorer.estimators
+    facts = estimates.facts
+    found = {n: with_dependence(estimates, n, assessment.policies[n]) for n in config.policies}
     policies = {
-        name: _policy(log, checks, assessment, estimates, name, traffic)
+        name: _policy(checks, found, estimates, name, traffic)
         for name, traffic in traffic_of(estimates).items()
     }
     unsupported = {name: estimates.unsupported(name) for name in config.policies}
@@ -106,45 +109,50 @@ def gather(log: Log, checks: list[Check], assessment: Assessment, estimates: Est
     }
     result = Result(
         name=config.name,
-        rows=log.rows_read,
+        rows=facts.rows_read,
         baseline=config.baseline,
         baseline_is_logger=config.is_logger(config.baseline),
         confidence=config.decision.confidence,
         min_gain=config.decision.min_gain,
         checks=checks,
-        data=_data(log, estimates),
-        metrics={name: summaries.metric_summary(estimates, log, name) for name in config.metrics},
+        data=_data(estimates),
+        metrics={name: summaries.metric_summary(estimates, name) for name in config.metrics},
         comparisons=summaries.comparisons(estimates),
         assumptions=[
-            *assumptions(config, checks, unsupported, log.cluster),
+            *assumptions(config, checks, unsupported, facts.cluster),
             *inferred_limits(limits),
             *assessment.assumptions,
         ],
         estimator_notes={name: each.note for name, each in estimators.items()},
     )
-    planning = measure_for_trials(estimates, log)
+    planning = measure_for_trials(estimates)
     return Evidence(
-        config, policies, assessment.tables, result, planning, serving(estimates), log.cluster
+        config,
+        policies,
+        assessment.tables,
+        result,
+        planning,
+        serving(estimates),
+        facts.cluster,
     )
 
 
 def _policy(
-    log: Log,
     checks: list[Check],
-    assessment: Assessment,
+    assessed: Mapping[str, PolicyAssessment],
     estimates: Estimates,
     name: str,
     traffic: Traffic,
 ) -> PolicyEvidence:
-    config, found, usage = log.config, assessment.policies[name], estimates.scored.usage
+    config, facts, found = estimates.config, estimates.facts, assessed[name]
     gains = {metric: estimates.gain(name, metric) for metric in config.metrics}
     gain, aggregates = gains[config.primary], estimates.aggregates(name)
     tables, notes, odds = (
-        weight_tables(estimates, log, name) | found.tables,
+        weight_tables(estimates, name) | found.tables,
         [
-            *gates.fallback_notes(estimates, log, name),
-            *gates.weight_notes(estimates, log, name),
-            *orphan_notes(estimates, log, name),
+            *gates.fallback_notes(estimates, name),
+            *gates.weight_notes(estimates, name),
+            *orphan_notes(estimates, name),
             *found.notes,
         ],
         None,
@@ -156,28 +164,28 @@ def _policy(
         if found.exposure and len(found.exposure.weight) and np.isfinite(gain.point.value):
             odds, note, tables["confounding"] = hidden_confounding(gain.point.value, found.exposure)
             notes.append(note)
-    needs_buckets = log.cluster and config.policies[name].trained_until and name != config.baseline
+    needs_buckets = (
+        facts.cluster and config.policies[name].trained_until and name != config.baseline
+    )
     extras = {"bandwidth": found.bandwidth, "confounding_to_overturn": odds}
-    costs, decisions = config.metrics[config.primary].cost, usage.decisions(log.rows)
-    volumes = projected_volumes(usage, log.actions, name) if config.capacity or costs else {}
-    written = log.written.policies.get(name, Policy(logging=True))
+    costs = config.metrics[config.primary].cost
+    volumes = projected_volumes(estimates, name) if config.capacity else {}
+    written = facts.written.policies.get(name, Policy(logging=True))
     return PolicyEvidence(
         definition=with_fallback(describe(written), written),
         rows=aggregates.rows,
         is_baseline=estimates.is_baseline(name),
-        diagnostics=Diagnostics.model_validate(
-            vars(weight_diagnostics(estimates, log, name)) | extras
-        ),
+        diagnostics=Diagnostics.model_validate(vars(weight_diagnostics(estimates, name)) | extras),
         metrics={m: summaries.metric_result(estimates, name, m) for m in config.metrics},
         gains=gains,
-        missing_support=[*gates.missing_support(estimates, log, name), *found.missing_support],
-        doubts=gates.doubts(estimates, log, checks, assessment, name),
-        undeclared_source=undeclared_source(log, name),
+        missing_support=[*gates.missing_support(estimates, name), *found.missing_support],
+        doubts=gates.doubts(estimates, checks, assessed, name),
+        undeclared_source=facts.undeclared_sources[name],
         notes=notes,
-        shares={a: volumes.get(a, 0) / decisions for a in config.capacity},
-        spend=sum(volumes.get(a, 0) * c for a, c in costs.items()) / decisions if costs else None,
+        shares={a: volumes.get(a, 0) / facts.decisions for a in config.capacity},
+        spend=spend(estimates, name, costs) if costs else None,
         share_error=max(aggregates.weights.ess, 1) ** -0.5 if config.form(name) == "prob" else 0,
-        segments=summaries.segment_results(estimates, log, name),
+        segments=summaries.segment_results(estimates, name),
         tables=tables,
         traffic=traffic,
         buckets=gains_by_bucket(estimates.estimands, name) if needs_buckets else {},
@@ -185,17 +193,17 @@ def _policy(
     )
 
 
-def _data(log: Log, estimates: Estimates) -> DataSummary:
-    config = log.config
-    start, end = (moment.isoformat() for moment in log.span) if log.span else (None, None)
+def _data(estimates: Estimates) -> DataSummary:
+    config, facts = estimates.config, estimates.facts
+    start, end = (moment.isoformat() for moment in facts.span) if facts.span else (None, None)
     return DataSummary(
-        kind=log.written.shape.name,
+        kind=facts.written.shape.name,
         units=estimates.aggregates(LOGGER).weights.units,
-        clusters=estimates.scored.clusters if log.cluster else None,
+        clusters=estimates.scored.clusters if facts.cluster else None,
         start=start,
         end=end,
         features=config.columns.features,
-        action_counts=log.action_counts,
+        action_counts=facts.action_counts,
         propensities=config.propensities,
         whole_distribution=estimates.estimands.knows_tables(LOGGER)
         and config.propensities == "logged",

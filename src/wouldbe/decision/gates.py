@@ -9,8 +9,7 @@ from wouldbe.estimation.estimates import Estimates
 from wouldbe.inference.reducer import Measurement
 from wouldbe.inference.uncertain import BEYOND_NOISE
 from wouldbe.inference.weights import MIN_ESS
-from wouldbe.kinds.base import Assessment
-from wouldbe.logs import Log
+from wouldbe.kinds.base import PolicyAssessment
 from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Check, Reason
 from wouldbe.util.wording import count, number, percent
@@ -19,23 +18,21 @@ MIN_EVENTS = 25
 MAX_TOP_SHARE = 0.05
 
 
-def missing_support(estimates: Estimates, log: Log, policy: str) -> Iterator[Reason]:
-    usage, config = estimates.scored.usage, estimates.config
-    decisions = usage.decisions(log.rows)
-    if (forbidden := usage.ineligible.get(policy)) and forbidden.rows:
-        where = forbidden.describe(log, decisions)
+def missing_support(estimates: Estimates, policy: str) -> Iterator[Reason]:
+    facts, config = estimates.facts, estimates.config
+    if where := facts.ineligible.get(policy):
         yield Reason(code="ineligible", message=f"It takes actions that are not allowed: {where}.")
     for name, code, whose in (
         (policy, "unsupported", "its"),
         (config.baseline, "baseline_unsupported", "the baseline's"),
     ):
         if (mass := estimates.unsupported(name)) > MAX_UNSUPPORTED:
-            lost = usage.unsupported.get(name)
-            where = f": {lost.describe(log, decisions)}" if lost and lost.rows else ""
+            lost = estimates.scored.usage.unsupported.get(name)
+            where = f": {facts.unsupported[name]}" if name in facts.unsupported else ""
             share = f"{percent(mass)} of {whose} {config.shape.unit}s"
             message = f"{share} go where the current policy never did"
             yield Reason(code=code, message=f"{message}{where}.")
-            yield from _absences(estimates, log, lost.by_action if lost else {})
+            yield from _absences(estimates, lost.by_action if lost else {})
         elif estimates.possibly_unsupported(name) > MAX_UNSUPPORTED and _is_shown(
             shortfall := estimates.shortfall(name), shortfall.value
         ):
@@ -46,61 +43,58 @@ def missing_support(estimates: Estimates, log: Log, policy: str) -> Iterator[Rea
             yield Reason(code=code, message=message)
 
 
-def _absences(estimates: Estimates, log: Log, lost: Mapping[str, float]) -> Iterator[Reason]:
+def _absences(estimates: Estimates, lost: Mapping[str, float]) -> Iterator[Reason]:
     for action, days in estimates.estimands.fitted.scorer.kind.support.spells.items():
-        if lost.get(label := log.actions[action]):
+        if lost.get(label := estimates.facts.actions[action]):
             first, last = (np.datetime64(day, "D") for day in days)
             message = f"'{label}' was not on offer from {first} to {last}."
             yield Reason(code="action_absent", message=message)
 
 
 def doubts(
-    estimates: Estimates, log: Log, checks: list[Check], assessment: Assessment, policy: str
+    estimates: Estimates, checks: list[Check], found: Mapping[str, PolicyAssessment], policy: str
 ) -> list[Reason]:
     def weaknesses(name: str) -> list[Reason]:
         shared = [*_too_little(estimates, name), *_unstable(estimates, name)]
         codes = {reason.code for reason in shared}
-        return shared + [
-            each for each in assessment.policies[name].doubts if each.code not in codes
-        ]
+        return shared + [each for each in found[name].doubts if each.code not in codes]
 
-    config, found = estimates.config, weaknesses(policy)
+    config, reasons = estimates.config, weaknesses(policy)
     for reason in () if config.is_logger(config.baseline) else weaknesses(config.baseline)[:1]:
-        found.append(Reason(code="weak_baseline", message=f"For the baseline: {reason.message}"))
+        reasons.append(Reason(code="weak_baseline", message=f"For the baseline: {reason.message}"))
     if config.propensities == "estimated":
         message = (
             "The propensities are estimated, so anything that the current policy knew and the "
             "features omit would bias the gain."
         )
-        found.append(Reason(code="estimated_propensities", message=message))
+        reasons.append(Reason(code="estimated_propensities", message=message))
     blocking = (
         c for c in checks if c.blocks_launch and c.policy in (None, policy, config.baseline)
     )
-    found += [Reason(code=check.name, message=check.message) for check in blocking]
-    return found or orphan_doubts(estimates, log, policy)
+    reasons += [Reason(code=check.name, message=check.message) for check in blocking]
+    return reasons or orphan_doubts(estimates, policy)
 
 
-def fallback_notes(estimates: Estimates, log: Log, policy: str) -> Iterator[Reason]:
-    usage = estimates.scored.usage
-    if (given_up := usage.fallen_back.get(policy)) and given_up.rows:
-        where = given_up.describe(log, usage.decisions(log.rows))
+def fallback_notes(estimates: Estimates, policy: str) -> Iterator[Reason]:
+    facts = estimates.facts
+    if where := facts.fallen_back.get(policy):
         message = f"It is judged as following `otherwise` in place of {where}."
         yield Reason(code="falls_back", message=message)
     learned = estimates.estimands.fitted.scorer.learned.get(policy)
     for action, last in learned.latecomers.items() if learned else ():
         message = (
-            f"The learner avoided '{log.actions[action]}', which has been on offer only since "
+            f"The learner avoided '{facts.actions[action]}', which has been on offer only since "
             f"{np.datetime64(last + 1, 'D')}. To let it choose that action, set `window` to the "
             "days since then."
         )
         yield Reason(code="action_absent", message=message)
 
 
-def weight_notes(estimates: Estimates, log: Log, policy: str) -> Iterator[Reason]:
+def weight_notes(estimates: Estimates, policy: str) -> Iterator[Reason]:
     """What the interval already allows for, and a reader should still know."""
     weights, unit = estimates.aggregates(policy).weights, estimates.config.shape.unit
     if weights.top_share > MAX_TOP_SHARE and not estimates.is_baseline(policy):
-        where = log.locate_unit(weights.heaviest[0][1])
+        where = estimates.facts.heaviest[policy]
         message = f"One {unit} holds {percent(weights.top_share)} of the weight: {where}."
         yield Reason(code="dominant_weight", message=message)
     if _counts_events(estimates) and not estimates.is_baseline(policy):

@@ -5,6 +5,7 @@ import math
 from itertools import pairwise
 
 from wouldbe.config import Config
+from wouldbe.config.registered import Registered, in_utc
 from wouldbe.decision import spending
 from wouldbe.decision.evidence import Evidence
 from wouldbe.decision.questions import Past, Questions, extent_of, is_same, looks_at
@@ -12,7 +13,6 @@ from wouldbe.decision.retraining import stint_of, walked
 from wouldbe.decision.traffic import Traffic
 from wouldbe.inference.multiplicity import tail_for_each, verdict_tail
 from wouldbe.inference.sequential import next_tail
-from wouldbe.logs.training import Registered, in_utc
 from wouldbe.result import Extent, Look
 from wouldbe.util.names import digest
 

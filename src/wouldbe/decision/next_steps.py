@@ -24,6 +24,8 @@ REMEDIES = {
     "newest_version_worse": "Find what went wrong in its last training, or go back a version.",
     "unknown_training": "Say where it came from, with `held_out: true` or `trained_until`, and "
     "evaluate again. If it learned from all these rows, judge it on later ones.",
+    "baseline_training": "Say where the baseline came from, with `held_out: true` or "
+    "`trained_until`, and evaluate again.",
 }
 RESTRICT = "Restrict it to the actions that each row allows."
 MAX_LISTED = 8  # arms in a sentence

@@ -6,38 +6,34 @@ import numpy as np
 
 from wouldbe.config import LOGGER
 from wouldbe.config.schema import denominator
-from wouldbe.diagnostics.weights import projected_volumes
+from wouldbe.diagnostics.weights import spend
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.inference.multiplicity import verdict_tail
-from wouldbe.logs import Log
-from wouldbe.logs.arms import reads_rewards
 from wouldbe.result import Reason
 from wouldbe.util.wording import percent
 
 ORPHANS = "reward_orphans"
 
 
-def orphan_doubts(estimates: Estimates, log: Log, policy: str) -> list[Reason]:
-    return [] if ORPHANS in log.config.accept else list(_orphans(estimates, log, policy))
+def orphan_doubts(estimates: Estimates, policy: str) -> list[Reason]:
+    return [] if ORPHANS in estimates.config.accept else list(_orphans(estimates, policy))
 
 
-def orphan_notes(estimates: Estimates, log: Log, policy: str) -> Iterator[Reason]:
-    if (why := log.config.accept.get(ORPHANS)) and any(_orphans(estimates, log, policy)):
+def orphan_notes(estimates: Estimates, policy: str) -> Iterator[Reason]:
+    if (why := estimates.config.accept.get(ORPHANS)) and any(_orphans(estimates, policy)):
         yield Reason(code="accepted_check", message=f"The config accepts `{ORPHANS}`: {why}")
 
 
-def _orphans(estimates: Estimates, log: Log, policy: str) -> Iterator[Reason]:
+def _orphans(estimates: Estimates, policy: str) -> Iterator[Reason]:
     """Events that name no decision may be other traffic's, or this log's with their ids lost.
 
     No log can tell which, so a verdict must stand either way. An even loss keeps a gain's sign,
     and matters only against a cost, a margin or a minimum gain.
     """
-    events = log.reward_events
-    if not (events and (lost := events.fates["orphan"])) or estimates.is_baseline(policy):
+    if not (share := estimates.facts.orphan_share) or estimates.is_baseline(policy):
         return
-    share = lost / (events.fates["events"] + events.fates["outside"])
-    seen = _outcome(estimates, log, policy, 1)
-    if seen and share < 1 and seen != _outcome(estimates, log, policy, 1 / (1 - share)):
+    seen = _outcome(estimates, policy, 1)
+    if seen and share < 1 and seen != _outcome(estimates, policy, 1 / (1 - share)):
         message = (
             f"The gains point to `{seen}`, but {percent(share)} of reward events name no logged "
             "decision. If they are this log's and lost their ids, the verdict could be another."
@@ -45,17 +41,17 @@ def _orphans(estimates: Estimates, log: Log, policy: str) -> Iterator[Reason]:
         yield Reason(code=ORPHANS, message=message)
 
 
-def _outcome(estimates: Estimates, log: Log, policy: str, scale: float) -> str | None:
+def _outcome(estimates: Estimates, policy: str, scale: float) -> str | None:
     """What the gains would settle, had every action `scale` times its reward events."""
-    config, written, clearance = estimates.config, log.written, {}
+    config, written, clearance = estimates.config, estimates.facts.written, {}
     tail = verdict_tail(config.decision.confidence, candidates=1)
     for name in config.deciding_metrics:
         metric = written.metrics[name]
         top, bottom = (
-            scale if text and reads_rewards(written, log.mapping.log, text) else 1
+            scale if text in estimates.facts.from_events else 1
             for text in (metric.column, metric.per)
         )
-        cost = _cost(estimates, log, policy, name) - _cost(estimates, log, config.baseline, name)
+        cost = _cost(estimates, policy, name) - _cost(estimates, config.baseline, name)
         gain = np.array(estimates.gain(policy, name).interval(tail))
         restored = (top * (gain + cost) - cost) / bottom
         clearance[name] = metric.sign * (restored - config.turning_gain(name))
@@ -64,14 +60,11 @@ def _outcome(estimates: Estimates, log: Log, policy: str, scale: float) -> str |
     return "launch" if all(ends.min() >= 0 for ends in clearance.values()) else None
 
 
-def _cost(estimates: Estimates, log: Log, policy: str, name: str) -> float:
+def _cost(estimates: Estimates, policy: str, name: str) -> float:
     """What the actions' costs take off the policy's value."""
-    usage = estimates.scored.usage
-    if not (metric := log.written.metrics[name]).cost:
+    if not (metric := estimates.facts.written.metrics[name]).cost:
         return 0.0
-    volumes = projected_volumes(usage, log.actions, policy)
-    spent = sum(volumes.get(action, 0) * cost for action, cost in metric.deductions.items())
-    units = usage.decisions(log.rows) * estimates.aggregates(LOGGER).weights.units / log.rows
+    units = estimates.aggregates(LOGGER).weights.units / estimates.facts.rows  # for each decision
     if metric.per:
         units *= estimates[estimates.estimands.outcome_value(policy, denominator(name))].value
-    return float(spent / units)
+    return float(spend(estimates, policy, metric.deductions) / units)

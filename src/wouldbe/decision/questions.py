@@ -75,6 +75,10 @@ def looks_at(questions: list[str], past: Past) -> list[Look]:
     return looks
 
 
+def looks_by_candidate(config: Config, past: Past) -> dict[str, list[Look]]:
+    return {name: looks_at(questions, past) for name, questions in questions_of(config).items()}
+
+
 def _as_look(counted: Counted, questions: list[str], earlier: list[Look]) -> Look:
     last = max(earlier, key=lambda look: look.spent, default=None)
     number, spent = (last.number + 1, last.spent) if last else (1, 0.0)

@@ -5,40 +5,15 @@ that one of its looks kept, on rows that came after its training and before the 
 """
 
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 from wouldbe.config import Config
+from wouldbe.config.registered import NEVER, in_utc
 from wouldbe.decision.evidence import Evidence, PolicyEvidence
-from wouldbe.decision.questions import Past, Questions, looks_at
 from wouldbe.inference.pooling import pooled, sums_of
 from wouldbe.inference.uncertain import Uncertain
-from wouldbe.logs.training import Registered, in_utc
-from wouldbe.policies.registry import registered_at
 from wouldbe.result import Estimate, Look, Reason, Stint, Version
 from wouldbe.util.wording import number
-
-NEVER = datetime.min.replace(tzinfo=UTC)
-
-
-def with_registrations(config: Config, questions: Questions, past: Past) -> Config:
-    """Marks each registry version of whose training the config says nothing, with its date.
-
-    A `trained_until` says nothing of this version if it has not moved since an earlier one.
-    """
-    policies = dict(config.policies)
-    for name in questions if config.columns.time else ():
-        policy = policies[name]
-        if policy.held_out or not policy.mlflow:
-            continue
-        if cut := in_utc(policy.trained_until):
-            earlier = looks_at(questions[name], past)
-            models = (e.model for e in earlier if e.model and (e.trained_until or NEVER) >= cut)
-            if next(models, policy.mlflow) == policy.mlflow:
-                continue
-        if registered := registered_at(policy.mlflow):
-            dates = {"trained_until": None, "registered": max(registered, cut or NEVER)}
-            policies[name] = Registered.model_validate(vars(policy) | dates)
-    return config.model_copy(update={"policies": policies})
 
 
 def stint_of(evidence: Evidence, name: str, line: str | None) -> Stint | None:

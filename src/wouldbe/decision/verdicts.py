@@ -70,6 +70,8 @@ def _policy_result(
     }
     blocking = {check.name for check in checks if check.blocks_launch}
     verdict, reasons = _verdict(config, policy, guardrails, bar, is_blocked=bool(blocking))
+    if verdict == "reject" and (doubt := _flattered_baseline(evidence, policy, bar)):
+        verdict, reasons = "revise" if reasons[1:] else "pilot", [*reasons[1:], doubt]
     step = next_steps.remedy(verdict, [reason.code for reason in reasons], blocking)
     if verdict == "pilot" and any(note.code == "few_clusters" for note in policy.notes):
         step = step or next_steps.MORE_GROUPS  # a trial sized in rows would not settle it
@@ -85,14 +87,6 @@ def _policy_result(
             Reason(code="accepted_check", message=f"The config accepts `{name}`: {why}")
             for name, why in accepted.items()
         )
-    baseline = evidence.policies.get(config.baseline)
-    if reasons[0].code == "below_min_gain" and baseline and baseline.undeclared_source:
-        message = (
-            f"This takes the baseline as fixed beforehand. If {baseline.undeclared_source} comes "
-            "from a model fitted on these rows, it would beat a better policy too: give the "
-            "baseline `trained_until`. If not, write `held_out: true`."
-        )
-        reasons.append(Reason(code="baseline_training", message=message))
     if harmed := [f"{s.column} = {s.value}" for s in policy.segments if s.harmed]:
         message = f"It does harm where {listing(harmed)}."
         reasons.append(Reason(code="segment_harm", message=message))
@@ -198,6 +192,24 @@ def _verdict(
         )
         return "pilot", [Reason(code="unknown_training", message=message)]
     return "launch", [Reason(code="gain_shown", message=message)]
+
+
+def _flattered_baseline(evidence: Evidence, policy: PolicyEvidence, bar: _Bar) -> Reason | None:
+    """A baseline fitted on these rows seems to beat the logger, so that lead cannot reject."""
+    config, baseline = evidence.config, evidence.policies.get(evidence.config.baseline)
+    if policy.is_baseline or not (baseline and baseline.undeclared_source):
+        return None
+    levels = evidence.result.metrics[config.primary]
+    lead = (levels.baseline.estimate or 0) - (levels.logged.estimate or 0)
+    best = _improvement(config, policy, config.primary, bar.tail).high
+    if best + config.metrics[config.primary].sign * lead < config.decision.min_gain:
+        return None
+    message = (
+        f"The verdict would be `reject`. But the baseline, by {baseline.undeclared_source}, may "
+        "come from a model fitted on these rows, which would beat a better policy too. If it was "
+        "fixed without these rows' outcomes, give it `held_out: true`; otherwise `trained_until`."
+    )
+    return Reason(code="baseline_training", message=message)
 
 
 def _strict_gain(policy: PolicyEvidence, metric: str, tail: float) -> Estimate:

@@ -16,7 +16,6 @@ from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
 from wouldbe.kinds.carry_over import moved_rows, unseen_shift
-from wouldbe.logs import Log
 from wouldbe.result import Reason
 from wouldbe.util.wording import count, number, percent
 
@@ -30,18 +29,19 @@ AS_EPISODES = (
 )
 
 
-def assess_dependence(estimates: Estimates, log: Log, policy: str, found: PolicyAssessment) -> None:
-    """Adds its doubts, notes and table to those that the kind found."""
-    config = log.config
+def with_dependence(estimates: Estimates, policy: str, kinds: PolicyAssessment) -> PolicyAssessment:
+    """What the kind found of the policy, and then these doubts and notes, and a table."""
+    config = estimates.config
     if estimates.is_baseline(policy) or estimates.gain(policy, config.primary).no_point:
-        return
-    assess_totals(estimates, log, policy, found)
+        return kinds
+    found = replace(kinds, doubts=[*kinds.doubts], notes=[*kinds.notes], tables={**kinds.tables})
+    assess_totals(estimates, policy, found)
     for metric in config.deciding_metrics:
         gain = estimates.estimands.gain(policy, metric, estimates.estimands.scope(policy)).point
         if not np.isfinite(estimates[gain].se):
             continue
-        if log.cluster and not config.shape.step_key:
-            found.doubts += _carry_over(estimates, log, policy, metric, gain)
+        if estimates.facts.cluster and not config.shape.step_key:
+            found.doubts += _carry_over(estimates, policy, metric, gain)
         found.notes += _few_groups(estimates, policy, metric, gain)
         days = estimates.groups.sums.get(gain, {}).get(DAYS)
         if days and len(days.groups) > 1 and days.squares.any():
@@ -54,18 +54,17 @@ def assess_dependence(estimates: Estimates, log: Log, policy: str, found: Policy
             found.doubts += islice(fades, 1)
             if metric == config.primary:
                 found.tables["gain_over_time"] = timeline.table()
+    return found
 
 
-def _carry_over(
-    estimates: Estimates, log: Log, policy: str, metric: str, gain: Quantity
-) -> Iterator[Reason]:
-    config, parts = log.config, estimates.scored.parts
+def _carry_over(estimates: Estimates, policy: str, metric: str, gain: Quantity) -> Iterator[Reason]:
+    config, facts, parts = estimates.config, estimates.facts, estimates.scored.parts
     # A ratio has no total, and a guardrail's margin is set for one decision.
     adds_up = metric == config.primary and not config.metrics[metric].per
     if adds_up and (moved := moved_rows(config, parts, policy, gain)):
         if moved.unsettles:
             message = (
-                f"The actions change how many rows each '{log.cluster}' has: the policy would "
+                f"The actions change how many rows each '{facts.cluster}' has: the policy would "
                 f"bring about {percent(abs(moved.rows))} {'more' if moved.rows > 0 else 'fewer'}. "
                 f"With those counted, its gain in '{metric}' is about "
                 f"{number(moved.gain, signed=True)} per logged row, where single decisions show "
@@ -75,7 +74,7 @@ def _carry_over(
             yield Reason(code="carry_over", message=message)
     elif shift := unseen_shift(config, parts, policy, metric, gain):
         message = (
-            f"'{metric}' moves with the earlier actions for the same '{log.cluster}'. Had the "
+            f"'{metric}' moves with the earlier actions for the same '{facts.cluster}'. Had the "
             f"policy taken those too, its gain would move by about {number(shift, signed=True)}, "
             "which an estimate of single decisions leaves out. Map the log as episodes, with "
             "`columns.episode` and `columns.step`."

@@ -3,16 +3,18 @@
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.kinds.base import PolicyAssessment
-from wouldbe.logs import Log
 from wouldbe.result import Reason
 from wouldbe.util.wording import number
 
 
-def assess_totals(estimates: Estimates, log: Log, policy: str, found: PolicyAssessment) -> None:
+def assess_totals(estimates: Estimates, policy: str, found: PolicyAssessment) -> None:
     """Revenue adds up and a rating does not, and only the config can say which a metric is."""
-    config, unit = log.config, log.written.shape.unit
+    config, facts = estimates.config, estimates.facts
+    unit = facts.written.shape.unit
     # A reading by totals adds one metric: the primary one's mean.
-    if not (mean := next((name for name in config.metrics if name not in log.written.metrics), "")):
+    if not (
+        mean := next((name for name in config.metrics if name not in facts.written.metrics), "")
+    ):
         return
     primary, bar = config.primary, config.turning_gain(config.primary)
     gains = [estimates.gain(policy, metric) for metric in (primary, mean)]

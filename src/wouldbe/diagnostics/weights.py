@@ -1,5 +1,6 @@
 """What a policy's importance weights look like, and how far its estimate leans on the largest."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Literal
 
@@ -7,14 +8,12 @@ from wouldbe.config import LOGGER
 from wouldbe.estimation.estimands import CLIPS
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.inference.weights import EDGES, WeightSummary
-from wouldbe.logs import Log
-from wouldbe.policies.decisions import Usage
 from wouldbe.result import Diagnostics, TableData
 
 MAX_ACTIONS_SHOWN = 20
 
 
-def weight_diagnostics(estimates: Estimates, log: Log, policy: str) -> Diagnostics:
+def weight_diagnostics(estimates: Estimates, policy: str) -> Diagnostics:
     estimands, aggregates = estimates.estimands, estimates.aggregates(policy)
     weights, fitted = aggregates.weights, estimands.fitted
     fraction = weights.ess / max(weights.units, 1)
@@ -33,15 +32,15 @@ def weight_diagnostics(estimates: Estimates, log: Log, policy: str) -> Diagnosti
         share_above_10=weights.share_above(10),
         matched_share=weights.share_above(0) if can_match else None,
         effective_events=None if fitted.usual_value is None else aggregates.effective_events,
-        top_weight_at=None if weights.is_weightless else log.locate_unit(weights.heaviest[0][1]),
+        top_weight_at=estimates.facts.heaviest.get(policy),
     )
 
 
-def weight_tables(estimates: Estimates, log: Log, policy: str) -> dict[str, TableData]:
+def weight_tables(estimates: Estimates, policy: str) -> dict[str, TableData]:
     config, usage = estimates.config, estimates.scored.usage
     tables = {"weights": _histogram(estimates.aggregates(policy).weights, config.shape.unit)}
     if policy in usage.volumes:
-        tables["action_mix"] = _action_mix(usage, log, policy)
+        tables["action_mix"] = _action_mix(estimates, policy)
     clipped = estimates.estimands.method(policy).clipped
     if clipped and not estimates.value(policy, config.primary).no_point:
         textbook, primary = estimates.estimands.textbook, config.primary
@@ -64,8 +63,9 @@ def disagreement(estimates: Estimates, policy: str) -> TableData:
     return TableData(rows, {"headline": headline})
 
 
-def projected_volumes(usage: Usage, actions: list[str], policy: str) -> dict[str, float]:
+def projected_volumes(estimates: Estimates, policy: str) -> dict[str, float]:
     """How many of the log's decisions the policy would give to each action."""
+    usage, actions = estimates.scored.usage, estimates.facts.actions
     outside = usage.unsupported[policy].by_action if policy in usage.unsupported else {}
     volumes, judged = usage.volumes[policy], usage.judged.get(policy)
     if policy in usage.reached:
@@ -73,6 +73,12 @@ def projected_volumes(usage: Usage, actions: list[str], policy: str) -> dict[str
         judged = float(volumes.sum())
     volumes = volumes * (usage.volumes[LOGGER].sum() / judged if judged else 1)
     return dict(outside) | dict(zip(actions, volumes.tolist(), strict=True))
+
+
+def spend(estimates: Estimates, policy: str, costs: Mapping[str, float]) -> float:
+    """What the policy's actions cost, per decision."""
+    volumes = projected_volumes(estimates, policy)
+    return sum(volumes.get(a, 0) * cost for a, cost in costs.items()) / estimates.facts.decisions
 
 
 def _risk(ess_fraction: float) -> Literal["low", "moderate", "elevated", "high"]:
@@ -90,10 +96,10 @@ def _histogram(weights: WeightSummary, unit: str) -> TableData:
     return TableData(rows, {"unit": unit})
 
 
-def _action_mix(usage: Usage, log: Log, policy: str) -> TableData:
-    logged, own = (projected_volumes(usage, log.actions, each) for each in (LOGGER, policy))
+def _action_mix(estimates: Estimates, policy: str) -> TableData:
+    logged, own = (projected_volumes(estimates, each) for each in (LOGGER, policy))
     busiest = sorted(own, key=lambda a: -max(own[a], logged.get(a, 0)))[:MAX_ACTIONS_SHOWN]
-    shown, decisions = {*busiest, *log.config.capacity}, usage.decisions(log.rows)
+    shown, decisions = {*busiest, *estimates.config.capacity}, estimates.facts.decisions
     rows = [
         {
             "action": action,

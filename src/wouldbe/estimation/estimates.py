@@ -22,18 +22,18 @@ from wouldbe.inference.uncertain import (
 )
 from wouldbe.kinds.base import Assessment
 from wouldbe.kinds.carry_over import shortfall_by_draw
-from wouldbe.logs import Log
 from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Estimate
 from wouldbe.scoring.aggregates import PolicyAggregates
+from wouldbe.scoring.facts import LogFacts
 from wouldbe.util.wording import number, percent
 
 
 class Estimates:
-    def __init__(self, estimands: Estimands, assessment: Assessment, log: Log) -> None:
+    def __init__(self, estimands: Estimands, assessment: Assessment, facts: LogFacts) -> None:
         self.estimands, self.config, self.scored = estimands, estimands.config, estimands.scored
-        self._assessment, self._cluster = assessment, log.cluster
-        tallies = group_tallies(estimands, log)
+        self.facts, self._assessment = facts, assessment
+        tallies = group_tallies(estimands, facts.group_codes)
         self._measured, sums = measure_and_tally(
             self.scored.parts, estimands.with_errors(), estimands.values_only(), tallies
         )
@@ -145,7 +145,7 @@ class Estimates:
         )
 
     def _by_draw(self, policy: str) -> Measurement | None:
-        if not self._cluster or self.config.shape.step_key or self.config.columns.weight:
+        if not self.facts.cluster or self.config.shape.step_key or self.config.columns.weight:
             return None
         return shortfall_by_draw(self.config, self.scored.parts, policy)
 
@@ -192,10 +192,10 @@ class Estimates:
                 f"No interval can hold: the effective sample is {number(ess)}, and without every "
                 "action's probability the undrawn weights are unknown."
             )
-        elif self._cluster and clusters < MIN_ESS_FOR_INTERVAL:
+        elif self.facts.cluster and clusters < MIN_ESS_FOR_INTERVAL:
             reason = (
                 f"No interval can hold: the weight lies in about {number(clusters, digits=1)} "
-                f"values of '{self._cluster}'."
+                f"values of '{self.facts.cluster}'."
             )
         elif all(self.scored.observed[each].is_constant for each in outcomes):
             value, unit = self.scored.observed[metric].units.low, self.config.shape.unit

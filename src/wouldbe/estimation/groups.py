@@ -13,7 +13,6 @@ from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.reducer import Measurement, Tally, measure_and_tally
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.scored import Scope, ScoredChunk
-from wouldbe.logs import Log
 from wouldbe.util.arrays import Floats, Ints
 
 DAYS = None  # stands for the days, where a column's name stands for its values
@@ -43,12 +42,12 @@ class GroupedGains:
         return cover
 
 
-def group_tallies(estimands: Estimands, log: Log) -> dict[Quantity, Tally]:
+def group_tallies(estimands: Estimands, codes: Mapping[str, Ints]) -> dict[Quantity, Tally]:
     """For each gain, what sums its influence by group."""
     groupings: dict[str | None, Grouping] = {
-        name: partial(_values_of, log.codes(name)) for name in log.groups
+        name: partial(_values_of, each) for name, each in codes.items()
     }
-    if log.config.columns.time:
+    if estimands.config.columns.time:
         groupings[DAYS] = days_of
     gains = _gains(estimands) if groupings else ()
     return {gain: partial(_tally, groupings, scope) for gain, scope in gains}

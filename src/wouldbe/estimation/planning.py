@@ -10,8 +10,7 @@ from wouldbe.estimation.estimates import Estimates
 from wouldbe.estimation.trial_variance import Clusters, VarianceMeter
 from wouldbe.estimation.units import Units, weighted_mean
 from wouldbe.inference.power import TrialVariance
-from wouldbe.kinds.bandit.kind import MANY_ACTIONS
-from wouldbe.logs import Log
+from wouldbe.policies.choices import MANY_ACTIONS
 from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.util.arrays import Floats
 
@@ -41,8 +40,9 @@ class Planning:
     exploring: Exploring | None
 
 
-def measure_for_trials(estimates: Estimates, log: Log) -> Planning:
+def measure_for_trials(estimates: Estimates) -> Planning:
     config, units, logged = estimates.config, Units(estimates), estimates.aggregates(LOGGER)
+    facts = estimates.facts
     names = [
         name
         for name in config.policies
@@ -50,36 +50,38 @@ def measure_for_trials(estimates: Estimates, log: Log) -> Planning:
     ]
     population, is_logged = logged.weights.population, config.propensities == "logged"
     with np.errstate(all="ignore"):  # a variance that is not finite gives no plan
-        clusters = _clusters(units, log, names)
+        clusters = _clusters(units, names)
         is_pooled = (
             config.shape.is_one_choice
-            and len(log.actions) <= MANY_ACTIONS
+            and len(facts.actions) <= MANY_ACTIONS
             and not (clusters and clusters.are_assigned)
             and (is_logged or not config.is_logger(config.baseline))
         )
         favourite, exploring = _exploration(units) if is_pooled and is_logged else (None, None)
         meter = VarianceMeter(units, is_pooled, favourite, clusters, population)
         variances = {n: {m: meter.variance(n, m) for m in config.deciding_metrics} for n in names}
-    days = (log.span[1] - log.span[0]).days if log.span else 0
+    days = (facts.span[1] - facts.span[0]).days if facts.span else 0
     is_rare = estimates.estimands.fitted.usual_value is not None
-    is_by_cluster = log.rows < log.rows_read and not log.written.shape.unit_key  # it holds totals
+    is_by_cluster = (
+        facts.rows < facts.rows_read and not facts.written.shape.unit_key
+    )  # it holds totals
     return Planning(
-        written=log.written,
-        unit="cluster" if is_by_cluster else log.written.shape.unit,
+        written=facts.written,
+        unit="cluster" if is_by_cluster else facts.written.shape.unit,
         arms=config.scored_policies,
         variances=variances,
         is_pooled=is_pooled,
         units=population,
         units_a_day=population / (days + 1) if days else np.nan,
-        decisions_a_unit=log.rows_read / log.rows if is_by_cluster else 1,
+        decisions_a_unit=facts.rows_read / facts.rows if is_by_cluster else 1,
         event_rate=min(max(logged.events[0], 1) / population, 1) if is_rare else 1,
         clusters=clusters or _other_groups(estimates, names),
         exploring=exploring,
     )
 
 
-def _clusters(units: Units, log: Log, names: list[str]) -> Clusters | None:
-    if not (log.cluster and names):
+def _clusters(units: Units, names: list[str]) -> Clusters | None:
+    if not ((name := units.estimates.facts.cluster) and names):
         return None
     draws = units.first_weight(names[0]) - units.first_weight(units.config.baseline)
     others = np.bincount(units.cluster)[units.cluster] - 1
@@ -91,7 +93,7 @@ def _clusters(units: Units, log: Log, names: list[str]) -> Clusters | None:
         is_late = units.time > np.nanmedian(units.time)
         across = units.products(is_late * 2.0 - 1).sum() / others.sum()
         turnover = float(np.clip(across, 0, 1)) if is_late.any() else 0.0
-    return Clusters(log.cluster, units.estimates.scored.clusters, bool(are_assigned), turnover)
+    return Clusters(name, units.estimates.scored.clusters, bool(are_assigned), turnover)
 
 
 def _other_groups(estimates: Estimates, names: list[str]) -> Clusters | None:

@@ -7,7 +7,6 @@ import numpy as np
 from wouldbe.estimation.estimates import Estimates, stated
 from wouldbe.estimators.calibrated import HEADLINE
 from wouldbe.inference.weights import MIN_ESS
-from wouldbe.logs import Log
 from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Comparison, MetricResult, MetricSummary, SegmentResult
 
@@ -41,14 +40,17 @@ def metric_result(estimates: Estimates, policy: str, metric: str) -> MetricResul
     return result
 
 
-def segment_results(estimates: Estimates, log: Log, policy: str) -> list[SegmentResult]:
+def segment_results(estimates: Estimates, policy: str) -> list[SegmentResult]:
     config = estimates.config
     by_column = {name: estimates.scored.segments[policy, name] for name in sorted(config.segments)}
     candidates = max(sum(not estimates.is_baseline(name) for name in config.policies), 1)
     tests = candidates * sum(np.count_nonzero(each.rows) for each in by_column.values())
     tail, sign, results = config.decision.tail, config.metrics[config.primary].sign, []
     for column, own in by_column.items():
-        gain, labels = estimates.gain(policy, config.primary, column), log.segment_values(column)
+        gain, labels = (
+            estimates.gain(policy, config.primary, column),
+            estimates.facts.segment_values[column],
+        )
         bounds = replace(gain, no_point=gain.no_point or "Support is missing here: bounds only.")
         is_worse = np.max(sign * np.array(gain.interval(tail / max(tests, 1))), axis=0) < 0
         columns = np.broadcast_arrays(
@@ -77,14 +79,14 @@ def segment_results(estimates: Estimates, log: Log, policy: str) -> list[Segment
     return results
 
 
-def metric_summary(estimates: Estimates, log: Log, name: str) -> MetricSummary:
+def metric_summary(estimates: Estimates, name: str) -> MetricSummary:
     metric = estimates.config.metrics[name]
     definition = metric.column + (", with the actions' costs" if metric.cost else "")
     return MetricSummary(
         goal=metric.goal,
         definition=f"{definition} per {metric.per}" if metric.per else definition,
         guardrail=metric.guardrail,
-        per=written.per if (written := log.written.metrics.get(name)) else None,
+        per=written.per if (written := estimates.facts.written.metrics.get(name)) else None,
         logged=estimates.stated(estimates.logged(name)),
         baseline=estimates.stated(estimates.value(estimates.config.baseline, name)),
     )

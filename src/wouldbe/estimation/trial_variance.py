@@ -139,8 +139,8 @@ class VarianceMeter:
         products = units.products(terms)
         if not products.sum() > SHOWN * np.sqrt(products @ products) * (not clusters.are_assigned):
             return own
-        # The square of a normal total has an effective count of a third.
-        per_unit, df = products.sum() / counts.sum(), min(own.df, _ess(np.abs(products)) * 3)
+        per_unit = products.sum() / counts.sum() / (1 - 1 / max(len(products), 2))
+        df = min(own.df, _ess(np.abs(products)) * 3)  # a normal total's square counts for a third
         lasting, passing = (1 - clusters.turnover) / self.population, clusters.turnover
         if not clusters.are_assigned:
             between = own.between + passing * per_unit

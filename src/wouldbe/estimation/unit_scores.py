@@ -10,7 +10,6 @@ import pandas as pd
 from wouldbe.estimation.estimands import Estimands
 from wouldbe.inference.terms import Ratio
 from wouldbe.kinds.scored import ScoredChunk, Series
-from wouldbe.logs import Log
 
 Columns = dict[str, Any]
 
@@ -24,8 +23,10 @@ class UnitScores:
     index: pd.Index | None  # of the log, if it is a DataFrame
 
     @classmethod
-    def of(cls, log: Log, estimands: Estimands, index: pd.Index | None) -> "UnitScores":
-        config = log.config
+    def of(
+        cls, estimands: Estimands, ids: pd.Series | None, index: pd.Index | None
+    ) -> "UnitScores":
+        config = estimands.config
         pieces: dict[tuple[str, str], list[Columns]] = {
             (policy, metric): [] for policy in config.policies for metric in config.metrics
         }
@@ -33,8 +34,7 @@ class UnitScores:
             chunk = load()
             for key, own in pieces.items():
                 own.append(dict(_columns(estimands, chunk, *key)))
-        name = getattr(config.columns, config.shape.unit_key or "id")
-        return cls(pieces, log.own_columns([name])[name] if name else None, index)
+        return cls(pieces, ids, index)
 
     def __call__(self, policy: str, metric: str) -> pd.DataFrame:
         frame = pd.concat(map(pd.DataFrame, self.pieces[policy, metric])).sort_values("row")

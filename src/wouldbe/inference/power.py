@@ -19,6 +19,7 @@ from scipy.special import nctdtr, ndtri, stdtrit
 from wouldbe.util.arrays import Floats
 
 POWER = 0.8
+HELD_BACK = 0.02  # the most of sound verdicts that the checks and gates are allowed to cost
 MAX_UNITS = 1e15
 LEAST_KEPT = 1e-3  # of an arm's first share, so that no variance is infinite
 CERTAIN_Z = 40.0  # beyond this the power is 1, and SciPy's series may not converge
@@ -74,7 +75,7 @@ def power(
 
     See Julious and Owen (2006). The questions are taken to be independent.
     """
-    chance = 1.0
+    chance = 1 - HELD_BACK
     for variance, margin in questions:
         z = margin / max(np.sqrt(variance.of_gain(shares, units, clusters)), 1e-300)
         # Where clusters set a floor, the trial's own bound is Student's over them.

@@ -184,6 +184,11 @@ class Log:
         frame: pd.DataFrame = self._database.table("own_rows", **values).to_pandas()
         return frame.set_index("__place").rename_axis(None)
 
+    def unit_ids(self) -> pd.Series | None:
+        """By row index, the id of each row's decision, episode or slate, if the log has one."""
+        name = getattr(self.config.columns, self.config.shape.unit_key or "id")
+        return self.own_columns([name])[name] if name else None
+
     def chunks(
         self, shard: int = 0, shards: int = 1, width: int | None = None, thinning: int = 1
     ) -> Iterator[Chunk]:

@@ -70,15 +70,15 @@ def apply_window(
         if as_of or events:
             period = replace(period, last_decision=last)
     is_cut = period is not None and period.is_cut
-    unit = columns.episode or columns.slate
+    key = config.shape.unit_key
     log.derive(
         "windowed",
         period=period if is_cut else None,
         time=time,
-        unit=unit and log.bind(unit, f"columns.{config.shape.unit}").key,
+        unit=key and log.bind(getattr(columns, key), f"columns.{key}").key,
         is_episode=config.shape.unfolds_in_time,
     )
-    log.is_ordered &= not (is_cut and unit)
+    log.is_ordered &= not (is_cut and key)
     if period and is_cut and not log.count():
         raise DataError.of("freshness", _empty_window(period, first, last))
     return period

@@ -1,11 +1,12 @@
 """When a policy's training ends, in the log's own time, and which rows come later."""
 
-from datetime import UTC, datetime, time
+from datetime import UTC, time
 
 import numpy as np
 import pandas as pd
 
 from wouldbe.config import Config, Policy
+from wouldbe.config.registered import Registered, in_utc
 from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.expressions import log_columns_read
 from wouldbe.logs.relation import Relation
@@ -22,16 +23,6 @@ def after_training(policy: Policy, chunk: Chunk) -> Bools:
     later = chunk.time > np.datetime64(cut)
     # A unit is held out whole or not at all.
     return later if chunk.unit is None else (np.bincount(chunk.unit, ~later) == 0)[chunk.unit]
-
-
-class Registered(Policy):
-    """A version in the model registry. It cannot have seen a row logged after it was registered."""
-
-    registered: datetime
-
-
-def in_utc(moment: datetime | None) -> datetime | None:
-    return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
 
 
 def _after_registrations(config: Config, log: Relation) -> Config:

@@ -11,6 +11,8 @@ import numpy as np
 from wouldbe.policies.support import CERTAIN, LoggingPolicy, Unsupported
 from wouldbe.util.arrays import Bools, Floats, Ints, at_action, row_dot
 
+MANY_ACTIONS = 200  # beyond these, tables of rows by actions are avoided
+
 
 @dataclass(frozen=True)
 class Predictions:

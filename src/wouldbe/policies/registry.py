@@ -1,7 +1,7 @@
 """Finds and loads candidates that are MLflow models. Only they wait for MLflow's import."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -14,11 +14,13 @@ from urllib.parse import urlsplit
 import pandas as pd
 
 from wouldbe.config import Config
+from wouldbe.config.registered import NEVER, Registered, in_utc
 from wouldbe.errors import ConfigError
 from wouldbe.logs.chunk import Chunk
 from wouldbe.policies.inputs import inputs_for
 from wouldbe.policies.mlflow_schema import require_current_schema
 from wouldbe.policies.signatures import signed_inputs
+from wouldbe.result import Look
 from wouldbe.util.private import private
 from wouldbe.util.redaction import describe, redact
 from wouldbe.util.wording import listing
@@ -127,7 +129,28 @@ def with_models(config: Config, models: Mapping[str, str]) -> Config:
     return config.model_copy(update={"policies": config.policies | policies})
 
 
-def registered_at(uri: str) -> datetime | None:
+def with_registrations(config: Config, looks: Mapping[str, Sequence[Look]]) -> Config:
+    """Marks each registry version of whose training the config says nothing, with its date.
+
+    `looks` has each candidate's. A `trained_until` says nothing of this version if it has not
+    moved since an earlier one.
+    """
+    policies = dict(config.policies)
+    for name, earlier in looks.items() if config.columns.time else ():
+        policy = policies[name]
+        if policy.held_out or not policy.mlflow:
+            continue
+        if cut := in_utc(policy.trained_until):
+            models = (e.model for e in earlier if e.model and (e.trained_until or NEVER) >= cut)
+            if next(models, policy.mlflow) == policy.mlflow:
+                continue
+        if registered := _registered_at(policy.mlflow):
+            dates = {"trained_until": None, "registered": max(registered, cut or NEVER)}
+            policies[name] = Registered.model_validate(vars(policy) | dates)
+    return config.model_copy(update={"policies": policies})
+
+
+def _registered_at(uri: str) -> datetime | None:
     """When the version was registered. None if the URI is not a version in the registry."""
     if not (found := _VERSION.fullmatch(uri)):
         return None

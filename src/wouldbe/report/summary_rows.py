@@ -30,6 +30,7 @@ EVIDENCE = {
     "over_budget": "It exceeds the budget",
     "budget_unclear": "It may exceed the budget",
     "unknown_training": "It may have learned from this log",
+    "baseline_training": "The baseline may have learned from this log",
     "estimated_propensities": "The log may hide a bias",
     "carry_over": "Earlier actions may carry over",
     "gain_faded": "Recent days do not bear it out",

@@ -1,15 +1,37 @@
-"""Notices, from their times, episodes that were still running when the log ended."""
+"""Episodes that were still running when the log ended, as marked or as their times show."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from wouldbe.errors import DataError
 from wouldbe.logs import Log
-from wouldbe.util.wording import count, number, percent
+from wouldbe.policies.support import MAX_EXAMPLES
+from wouldbe.util.wording import count, listing, number, percent
 from wouldbe.validation.suite import Finding
 
 # In a log of whole episodes the number due to outlast the last is about exponential with mean 1.
 BEYOND_CHANCE = 10
+
+
+def refuse_truncated(log: Log) -> None:
+    """The later rewards of an episode that the log's end cut off are unknown."""
+    is_marked = log.config.columns.truncated or log.as_of
+    if not (log.written.shape.unfolds_in_time and is_marked):
+        return
+    starts = [
+        c.row_index[c.truncated & (c.step == 0)] for c in log.chunks() if c.truncated is not None
+    ]
+    if len(cut := np.sort(np.concatenate(starts))):
+        message = (
+            f"The log's end cuts off {count(len(cut), 'episode')}, such as "
+            f"{listing(log.unit_labels(cut[:MAX_EXAMPLES].tolist()))}. Counting them as ended "
+            "would lose their later rewards, and leaving out only them would favour short "
+            "episodes. Keep just the episodes that began early enough for every one to have ended; "
+            "or keep the first N steps of those that began at least N steps before the end, and "
+            "unmark them."
+        )
+        raise DataError.of("truncated", message)
 
 
 def running_findings(log: Log) -> Iterator[Finding]:

@@ -28,6 +28,7 @@ from wouldbe.validation.rows.literals import literal_findings
 from wouldbe.validation.rows.profile import row_findings
 from wouldbe.validation.rows.quarantine import quarantine
 from wouldbe.validation.rows.selection import reading_findings, selection_findings
+from wouldbe.validation.running import refuse_truncated
 from wouldbe.validation.suite import FEED, LEAKAGE, OVERLAP, PROPENSITIES, ROWS, Finding, SuiteRun
 from wouldbe.validation.trial import Reading, read_trial
 from wouldbe.validation.user_suites import run_user_suites
@@ -95,13 +96,14 @@ def validate_rows(log: Log) -> tuple[Log, list[SuiteRun]]:
 
 def _read(log: Log, runs: Sequence[SuiteRun]) -> Reading:
     """Finds the units that were randomised."""
-    if not log.config.arms:
-        log, ties = with_found_clusters(log)
-        return Reading(log, [ROWS.run(ties)], is_verified=False)
     try:
-        return read_trial(log)
+        refuse_truncated(log)
+        if log.config.arms:
+            return read_trial(log)
     except DataError as error:
         raise RefusedLogError([*_checks(runs), *error.checks], _results(runs)) from None
+    log, ties = with_found_clusters(log)
+    return Reading(log, [ROWS.run(ties)], is_verified=False)
 
 
 def _run_audit(log: Log, audit: Audit | None) -> SuiteRun:

@@ -9,14 +9,12 @@ import numpy as np
 
 from wouldbe.config import LOGGER
 from wouldbe.errors import ConfigError, DataError
-from wouldbe.kinds.bandit.kind import MANY_ACTIONS
-from wouldbe.kinds.episodes.kind import refuse_truncated
 from wouldbe.logs import Log
 from wouldbe.logs.actions import tally
 from wouldbe.logs.arms import Totals, read_by_action, reads_rewards
 from wouldbe.logs.expressions import blaming_expressions
 from wouldbe.logs.labels import Vocabulary
-from wouldbe.policies.choices import Choice
+from wouldbe.policies.choices import MANY_ACTIONS, Choice
 from wouldbe.policies.forms import BadOutput, Chooser
 from wouldbe.policies.mixture import Mixture
 from wouldbe.util.wording import count, listing, number, percent
@@ -47,8 +45,6 @@ def read_trial(rows: Log) -> Reading:
     log, shape = rows, rows.written.shape
     runs, findings = [OVERLAP.run(list(running_findings(rows)))], list(_limit_findings(rows))
     if shape.unit_key:
-        if shape.unfolds_in_time:
-            refuse_truncated(rows)
         most, split = _unit_sizes(rows)
         log, findings = rows.summed(Totals("unit", most)), [*findings, split]
     log, ties = with_found_clusters(log)

@@ -28,15 +28,13 @@ from wouldbe.models.folds import TrainingSplit
 from wouldbe.models.learners import Layer
 from wouldbe.models.propensity import PropensityModel
 from wouldbe.models.reward import RewardModel, default_layers, fit_rewards, layer_scores
-from wouldbe.policies.choices import Predictions
+from wouldbe.policies.choices import MANY_ACTIONS, Predictions
 from wouldbe.policies.code import run_code
 from wouldbe.policies.decisions import Decisions, Usage
 from wouldbe.policies.forms import Chooser, SparseChooser
 from wouldbe.policies.support import MIN_MISSED_DRAWS, LoggingPolicy, Support
 from wouldbe.util.arrays import Floats, Ints
 from wouldbe.util.merging import Mergeable
-
-MANY_ACTIONS = 200
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from wouldbe.errors import ConfigError, DataError
+from wouldbe.errors import ConfigError
 from wouldbe.estimators.episodes import EpisodeScores
 from wouldbe.estimators.scores import Need, Scores
 from wouldbe.inference.steps import is_last, running_log_product, running_sum
@@ -24,9 +24,8 @@ from wouldbe.logs.chunk import Chunk
 from wouldbe.models.propensity import PropensityModel
 from wouldbe.policies.choices import Choice, Predictions
 from wouldbe.policies.decisions import Decisions, Usage, context_values
-from wouldbe.policies.support import MAX_EXAMPLES, MAX_UNSUPPORTED, MIN_MISSED_DRAWS, Support
+from wouldbe.policies.support import MAX_UNSUPPORTED, MIN_MISSED_DRAWS, Support
 from wouldbe.util.arrays import Bools, Floats
-from wouldbe.util.wording import count, listing
 from wouldbe.util.workers import spread
 
 MARKOV_TRAINING_ROWS = 1_000_000  # `drl` needs its models to be good, and not merely fixed
@@ -37,7 +36,6 @@ class Episodes(Discrete):
     def of(cls, log: Log, support: Support) -> Self:
         if log.config.columns.truth:
             raise ConfigError("columns.truth: one step's mean rewards give no episode's value.")
-        refuse_truncated(log)
         return super().of(log, support)
 
     def method(self, policy: str) -> Method:
@@ -218,22 +216,3 @@ class EpisodeScorer(Scorer[EpisodeSums]):
     @property
     def models_logging_policy(self) -> bool:
         return self.logging_model is not None and self.kind.config.propensities == "logged"
-
-
-def refuse_truncated(log: Log) -> None:
-    """The later rewards of an episode that the log's end cut off are unknown."""
-    if not (log.config.columns.truncated or log.as_of):  # only these two can mark one
-        return
-    starts = [
-        c.row_index[c.truncated & (c.step == 0)] for c in log.chunks() if c.truncated is not None
-    ]
-    if len(cut := np.sort(np.concatenate(starts))):
-        message = (
-            f"The log's end cuts off {count(len(cut), 'episode')}, such as "
-            f"{listing(log.unit_labels(cut[:MAX_EXAMPLES].tolist()))}. Counting them as ended "
-            "would lose their later rewards, and leaving out only them would favour short "
-            "episodes. Keep just the episodes that began early enough for every one to have ended; "
-            "or keep the first N steps of those that began at least N steps before the end, and "
-            "unmark them."
-        )
-        raise DataError.of("truncated", message)

@@ -61,6 +61,10 @@ select
         {% if settings.by %}
         when time is null then 'broken'
         {% else %}
+        {% if event.time and decision.time %}
+        -- An export of events may reach back further than the log.
+        when decisions.key is null and time < (select min(decided) from decisions) then 'older'
+        {% endif %}
         when known.key is null
             or known.key not in (select key from (select {{ decision.key }} as key from logs) where key is not null)
             then 'orphan'
@@ -79,7 +83,7 @@ from known
 left join decisions on decisions.key = known.key;
 
 select
-    count(*) filter (fate != 'outside' {{ "and fate != 'late'" if settings.by else '' }}) as events,
+    count(*) filter (fate not in ('outside', 'older') {{ "and fate != 'late'" if settings.by else '' }}) as events,
     {% for fate in ['counted', 'repeated', 'orphan', 'broken', 'early', 'late', 'outside'] %}
     count(*) filter (fate = '{{ fate }}') as {{ fate }},
     min(row_index) filter (fate = '{{ fate }}') as first_{{ fate }},

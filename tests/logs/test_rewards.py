@@ -117,6 +117,13 @@ def test_orphans_hold_back_only_a_verdict_that_they_could_change(tmp_path, world
     assert [each.code for each in policy.reasons if "confound" not in each.code] == codes
 
 
+def test_events_from_before_the_log_began_are_no_orphans(with_events):
+    times = [START - DAY, START - DAY, START + DAY, START + DAY]
+    events = pd.DataFrame({"id": [-1, -2, 0, -3], "at": times, "amount": 1.0})
+    checks = checks_of(make_log(4, days=4), with_events(events))
+    assert checks["reward_orphans"].message.startswith("1 of 2 reward events")
+
+
 @pytest.fixture(scope="module")
 def feed():
     log = make_log(12_000)

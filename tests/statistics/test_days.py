@@ -40,6 +40,8 @@ def faded():
         ("a ramp-up in the last 2 days", "gain_shown"),
         ("slow novelty", "gain_faded"),
         ("slow novelty, and a gain that lasts", "gain_shown"),
+        ("slow novelty, time unmapped", "gain_faded"),
+        ("a gain that lasts, time unmapped", "gain_shown"),
         ("unripe outcomes, time unmapped", "unripe_outcomes"),
         ("ripe outcomes, time unmapped", "gain_shown"),
         ("a gain that comes from weekends", "gain_shown"),

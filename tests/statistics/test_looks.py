@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import histories
 import numpy as np
 import pytest
-from bars import passing, planned_looks
+from bars import margins, passing, planned_looks
 from scipy.special import ndtr, ndtri
 from worlds.nightly import BY, CONFIG, DAILY, DRIFT, START, simulate
 
@@ -114,14 +114,11 @@ def test_the_benchmarks_shared_evidence_gives_the_results_of_evaluate(week, sett
     assert shared.policies == night(9, week, **settings).policies
 
 
-def test_the_benchmark_runs_each_history_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(histories, "YEAR", 2)
-    histories.run("retrained-users", range(1), tmp_path)
-    [path] = tmp_path.glob("*/*")
-    kept = path.read_text()
-    histories.run("retrained-users", range(2), tmp_path)
-    [row] = histories.summary("retrained-users", tmp_path)
-    assert (path.read_text(), row["Seen in"]) == (kept, "0 of 2")
+def test_the_benchmarks_margins_are_those_of_evaluate_within_their_leeway():
+    world, night_7 = histories.HISTORIES["growing"], night(7).policies.values()
+    gains = [policy.metrics["reward"].verdict_gain for policy in night_7]
+    expected = [margins(LOG, each, world.days[:1], world.looks[:1])[0] for each in "abc"]
+    assert [gain.low / gain.se for gain in gains] == pytest.approx(expected, abs=world.leeway[0])
 
 
 def test_a_window_counts_only_the_rows_that_it_shares():

@@ -28,6 +28,7 @@ TRAPS = {
     "predictions fitted on the log": ("pilot", "leak_predictions", "out-of-fold"),
     "jump at a round price": ("pilot", "jump", "jumps by about −2"),
     "episodes still running": ("pilot", "running_episodes", "began too late"),
+    "episodes still running, time unmapped": ("pilot", "running_episodes", "By the column 'time'"),
 }
 CHOSEN_ONLY = {"logging_probs": None}
 

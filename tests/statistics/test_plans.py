@@ -17,7 +17,7 @@ import wouldbe
 from wouldbe.inference.power import Question, TrialVariance, best_shares, least_with_power, power
 from wouldbe.report.terminal import render_terminal
 
-Z2 = (1.96 + 0.8416) ** 2
+Z2 = (1.96 + 0.9015) ** 2  # for a power of 80% / 0.98, since the checks may hold back 2%
 
 
 def planned(world, log=None, decision=(), **settings):
@@ -90,7 +90,8 @@ def test_accounts_that_come_and_go_set_no_floor():
     columns = WORLDS["100 accounts"].config["columns"] | {"time": "at"}
     trial = planned("100 accounts", log, {"detectable_gain": 0.1}, columns=columns).trial
     assert trial.clusters is None
-    assert trial.decisions == pytest.approx(200 * Z2 * (0.49 + 4 / 200) / 0.01, rel=0.5)
+    means = log.groupby(["account", "action"]).reward.mean().unstack()
+    assert trial.decisions == pytest.approx(200 * Z2 * (means.B - means.A).var() / 0.01, rel=0.15)
 
 
 def test_days_are_whole_weeks_and_then_the_rewards_window(tmp_path):

@@ -15,3 +15,14 @@ class Case(NamedTuple):
     should_launch: bool = False  # whether the log is sound and large enough to show that
     # Whether a result is wrong in something other than that verdict.
     misleads: Callable[[Any], bool] | None = None
+
+
+def without_time(world):
+    """The same world, with a config that leaves the log's time unmapped."""
+
+    def unmapped(seed, folder):
+        case = world(seed, folder)
+        del case.config["columns"]["time"]
+        return case
+
+    return unmapped

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from worlds.traps.case import Case
+from worlds.traps.case import Case, without_time
 
 MONDAY = pd.Timestamp("2026-05-04")
 ROWS = 10_000
@@ -82,6 +82,8 @@ WORLDS = {
     "a ramp-up in the last 2 days": ramp_up,
     "slow novelty": partial(slow_novelty, lasting=-0.09),
     "slow novelty, and a gain that lasts": partial(slow_novelty, lasting=0.25),
+    "slow novelty, time unmapped": without_time(partial(slow_novelty, lasting=-0.09)),
+    "a gain that lasts, time unmapped": without_time(partial(slow_novelty, lasting=0.25)),
     "unripe outcomes, time unmapped": partial(unmapped_time, is_ripe=False),
     "ripe outcomes, time unmapped": partial(unmapped_time, is_ripe=True),
     "a gain that comes from weekends": partial(weekends, weekday=-0.5, weekend=4),

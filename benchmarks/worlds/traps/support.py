@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.ensemble import RandomForestRegressor
 
-from .case import Case
+from .case import Case, without_time
 
 START = pd.Timestamp("2026-05-04")
 
@@ -260,5 +260,7 @@ WORLDS: dict[str, Callable[[int, Path], Case]] = {
     "jump at a round price": round_price,
     "smooth demand": partial(round_price, drop=0),
     "episodes still running": running_episodes,
+    "episodes still running, time unmapped": without_time(running_episodes),
+    "episodes all finished, time unmapped": without_time(partial(running_episodes, is_cut=False)),
     "episodes all finished": partial(running_episodes, is_cut=False),
 }

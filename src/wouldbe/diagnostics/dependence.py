@@ -17,7 +17,7 @@ from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
 from wouldbe.kinds.carry_over import moved_rows, unseen_shift
 from wouldbe.result import Reason
-from wouldbe.util.wording import count, number, percent
+from wouldbe.util.wording import by_clock, count, number, percent
 
 RUN_ON = (
     "Let the trial run on, or give the metric `total: true` if it adds up, or `per: 1` if only the "
@@ -46,15 +46,22 @@ def with_dependence(estimates: Estimates, policy: str, kinds: PolicyAssessment) 
         days = estimates.groups.sums.get(gain, {}).get(DAYS)
         if days and len(days.groups) > 1 and days.squares.any():
             timeline = Timeline(config, days, estimates[gain].value, estimates[gain].se)
-            fades = chain(
-                outdated_gain(estimates.estimands, policy, metric, timeline),
-                timeline.change(metric),
-                timeline.decay() if metric == config.primary else (),
-            )
-            found.doubts += islice(fades, 1)
-            if metric == config.primary:
+            found.doubts += _fading(estimates, policy, metric, timeline)
+            if metric == config.primary and config.columns.time:
                 found.tables["gain_over_time"] = timeline.table()
     return found
+
+
+def _fading(estimates: Estimates, policy: str, metric: str, timeline: Timeline) -> Iterator[Reason]:
+    """The first reason, if any, for which the last days do not bear out the whole."""
+    clock = estimates.facts.clock
+    fades = chain(
+        () if clock else outdated_gain(estimates.estimands, policy, metric, timeline),
+        timeline.change(metric),
+        timeline.decay() if metric == estimates.config.primary else (),
+    )
+    for each in islice(fades, 1):
+        yield Reason(code=each.code, message=by_clock(clock, each.message)) if clock else each
 
 
 def _carry_over(estimates: Estimates, policy: str, metric: str, gain: Quantity) -> Iterator[Reason]:

@@ -33,7 +33,7 @@ class Estimates:
     def __init__(self, estimands: Estimands, assessment: Assessment, facts: LogFacts) -> None:
         self.estimands, self.config, self.scored = estimands, estimands.config, estimands.scored
         self.facts, self._assessment = facts, assessment
-        tallies = group_tallies(estimands, facts.group_codes)
+        tallies = group_tallies(estimands, facts)
         self._measured, sums = measure_and_tally(
             self.scored.parts, estimands.with_errors(), estimands.values_only(), tallies
         )

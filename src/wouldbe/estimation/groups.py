@@ -13,6 +13,7 @@ from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.reducer import Measurement, Tally, measure_and_tally
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.scored import Scope, ScoredChunk
+from wouldbe.scoring.facts import LogFacts
 from wouldbe.util.arrays import Floats, Ints
 
 DAYS = None  # stands for the days, where a column's name stands for its values
@@ -42,13 +43,15 @@ class GroupedGains:
         return cover
 
 
-def group_tallies(estimands: Estimands, codes: Mapping[str, Ints]) -> dict[Quantity, Tally]:
+def group_tallies(estimands: Estimands, facts: LogFacts) -> dict[Quantity, Tally]:
     """For each gain, what sums its influence by group."""
     groupings: dict[str | None, Grouping] = {
-        name: partial(_values_of, each) for name, each in codes.items()
+        name: partial(_values_of, each) for name, each in facts.group_codes.items()
     }
     if estimands.config.columns.time:
         groupings[DAYS] = days_of
+    elif facts.days is not None:
+        groupings[DAYS] = partial(_values_of, facts.days)
     gains = _gains(estimands) if groupings else ()
     return {gain: partial(_tally, groupings, scope) for gain, scope in gains}
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from wouldbe.config import Config
 from wouldbe.logs import Log
 from wouldbe.logs.arms import reads_rewards
+from wouldbe.logs.clocks import days_by, possible_clocks
 from wouldbe.logs.provenance import undeclared_source
 from wouldbe.policies.support import Unsupported
 from wouldbe.scoring.shards import Scored
@@ -24,6 +25,8 @@ class LogFacts:
     cluster: str | None  # declared or found
     span: tuple[datetime, datetime] | None
     group_codes: dict[str, Ints]  # by row index, of other columns whose rows may be dependent
+    clock: str | None  # an unmapped column that stands in for the time
+    days: Ints | None  # by row index, by that column
     segment_values: dict[str, list[str]]  # by column, in the order of their codes
     orphan_share: float  # of reward events, those that name no decision
     from_events: set[str]  # the metrics' columns and expressions that read reward events
@@ -41,6 +44,7 @@ def facts_of(log: Log, scored: Scored) -> LogFacts:
     orphans = events.fates["orphan"] if events else 0
     texts = {text for m in written.metrics.values() for text in (m.column, m.per) if text}
     weights = {name: scored.aggregates[name].weights for name in config.policies}
+    clock = None if config.shape.unfolds_in_time else next(iter(possible_clocks(log.mapping)), None)
 
     def described(by_policy: Mapping[str, Unsupported]) -> dict[str, str]:
         return {name: own.describe(log, decisions) for name, own in by_policy.items() if own.rows}
@@ -55,6 +59,8 @@ def facts_of(log: Log, scored: Scored) -> LogFacts:
         cluster=log.cluster,
         span=log.span,
         group_codes={name: log.codes(name) for name in log.groups},
+        clock=clock,
+        days=days_by(log.mapping, clock) if clock else None,
         segment_values={name: log.segment_values(name) for name in config.segments},
         orphan_share=orphans / (events.fates["events"] + events.fates["outside"])
         if events and orphans

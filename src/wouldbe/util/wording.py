@@ -75,3 +75,11 @@ def listing(items: Iterable[str], most: int = 5) -> str:
     if len(items) > most:
         items = [*items[:most], f"{len(items) - most:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def by_clock(clock: str, message: str) -> str:
+    """The message of a finding that takes an unmapped column for the time."""
+    return (
+        f"By the column {clock!r}: {message} If {clock!r} is the decisions' time, map it as "
+        "`columns.time` first. If it is not, list it as a feature or leave it out of the log."
+    )

@@ -6,8 +6,9 @@ import numpy as np
 
 from wouldbe.errors import DataError
 from wouldbe.logs import Log
+from wouldbe.logs.clocks import possible_clocks
 from wouldbe.policies.support import MAX_EXAMPLES
-from wouldbe.util.wording import count, listing, number, percent
+from wouldbe.util.wording import by_clock, count, listing, number, percent
 from wouldbe.validation.suite import Finding
 
 # In a log of whole episodes the number due to outlast the last is about exponential with mean 1.
@@ -36,10 +37,15 @@ def refuse_truncated(log: Log) -> None:
 
 def running_findings(log: Log) -> Iterator[Finding]:
     """Counts the episodes that would outlast the log if they ran as long as the earlier half."""
-    if not (log.config.shape.unfolds_in_time and log.period):
+    if not log.config.shape.unfolds_in_time:
         return
-    values = {"view": log.mapping.view, "as_of": log.period.as_of}
-    spans = log.mapping.log.database.table("episode_spans", **values)
+    relation, clock = log.mapping.log, next(iter(possible_clocks(log.mapping)), None)
+    if not (log.period or clock):
+        return
+    values = {"mapping": log.mapping, "clock": clock and relation.bind(clock, "").time}
+    spans = relation.database.table(
+        "episode_spans", as_of=log.period and log.period.as_of, **values
+    )
     began, ended = (spans[name].to_numpy() for name in ("began", "ended"))
     durations = np.sort((ended - began)[began <= np.median(began)])
     due = np.sum(1 - np.searchsorted(durations, ended.max() - began, "right") / len(durations))
@@ -50,5 +56,6 @@ def running_findings(log: Log) -> Iterator[Finding]:
         f"at least {number(durations[-1] / 3600)} hours before the end, as long as an earlier one "
         "lasted; or keep the first N steps of those that had time for N."
     )
+    fault = by_clock(clock, fault) if clock else fault
     fine = "The episodes had time to end before the log did."
     yield Finding("running_episodes", {"share_still_running": share}, fault, fine)

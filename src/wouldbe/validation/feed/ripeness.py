@@ -9,8 +9,8 @@ import pandas as pd
 
 from wouldbe.config.schema import denominator
 from wouldbe.logs import Log
-from wouldbe.logs.expressions import log_columns_read
-from wouldbe.util.wording import percent
+from wouldbe.logs.clocks import possible_clocks
+from wouldbe.util.wording import by_clock, percent
 from wouldbe.validation.feed.falls import (
     DAY,
     SHORT_PERIOD,
@@ -49,8 +49,7 @@ class Shown(NamedTuple):
 
 def ripeness_findings(log: Log) -> Iterator[Finding]:
     config, span = log.config, log.span
-    if not config.columns.time:
-        yield from _unmapped_findings(log)
+    yield from _unmapped_findings(log)
     if not span or span[1] - span[0] < timedelta(days=1):
         return
     fine = "No deciding metric falls toward the end of the log in a way that could turn a verdict."
@@ -70,31 +69,15 @@ def ripeness_findings(log: Log) -> Iterator[Finding]:
 
 def _unmapped_findings(log: Log) -> Iterator[Finding]:
     """Tries the columns that could be the decisions' time. Only an uneven fall counts there."""
-    for clock in _possible_clocks(log):
+    for clock in possible_clocks(log.mapping):
         for metric in log.config.deciding_metrics:
             for series in _series(log, metric, metric, clock):
                 for each in falls_shown(series.cells, series.hours, may_shrink=True):
                     sizes = {each.quantity: each.size}
                     if each.quantity == UNEVEN_FALL and not FEED.allows(sizes):
-                        fault = (
-                            f"By the column {clock!r}: {_message(log, metric, series, [each])} "
-                            f"If {clock!r} is the decisions' time, map it as `columns.time` "
-                            "first. If it is not, list it as a feature or leave it out of the log."
-                        )
+                        fault = by_clock(clock, _message(log, metric, series, [each]))
                         yield Finding("unripe_outcomes", sizes, fault)
                         return
-
-
-def _possible_clocks(log: Log) -> Iterator[str]:
-    """Dates and times that the config does not read, and that every row has."""
-    relation, origins = log.mapping.log, log.mapping.origins.values()
-    names = [name for name, kind in relation.types.items() if kind in ("TIMESTAMP", "DATE")]
-    texts = [each.text for each in origins if names and each.relation is relation]
-    read = {name for text in texts for name in log_columns_read(relation, text)}
-    for name in (name for name in names if name not in read):
-        time = relation.bind(name, "").time
-        if relation.database.run("is_clock", view=relation.view, time=time)[0][0]:
-            yield name
 
 
 def falls_shown(cells: pd.DataFrame, hours: int, may_shrink: bool) -> list[Shown]:

@@ -389,14 +389,24 @@ class Result(BaseModel):
 
     def revealed(self) -> "Result":
         """For the log's owner: messages quote its cells."""
-        marked = self.model_dump_json()
-        result = Result.model_validate_json(reveal(marked))
+        marked = self._words()
+        result = self._with_words(reveal(marked))
         result._marked = marked if conceal(marked) != marked else None
         return result
 
     def concealed(self) -> "Result":
         """Fit to store or send: rows are named by file and number alone."""
-        return Result.model_validate_json(conceal(self._marked or self.model_dump_json()))
+        return self._with_words(conceal(self._marked or self._words()))
+
+    def _words(self) -> str:
+        """As JSON, less the segments, which quote no cell and can be most of it."""
+        return self.model_dump_json(exclude={"policies": {"__all__": {"segments"}}})
+
+    def _with_words(self, words: str) -> "Result":
+        result = Result.model_validate_json(words)
+        for name, policy in result.policies.items():
+            policy.segments = self.policies[name].segments if name in self.policies else []
+        return result
 
     def to_dict(self) -> dict[str, Any]:
         flow_only = {key for key in ("snapshot", "run_id", "report") if not getattr(self, key)}

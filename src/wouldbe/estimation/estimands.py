@@ -40,22 +40,24 @@ class Estimands:
             self.config, metric, lambda o: self._series(estimator, policy, o, scope, cap)
         )
 
-    def value(self, policy: str, metric: str, scope: Scope, like: str | None = None) -> Bracket:
+    def value(self, policy: str, metric: str, scope: Scope, tuned_as: str | None = None) -> Bracket:
         """The headline, bracketed by the worst that its unsupported share could earn."""
-        value = self._bracket(policy, metric, scope, like or policy)
+        value = self._bracket(policy, metric, scope, tuned_as or policy)
         if not self.config.metrics[metric].per:
             return value
-        ratio = value.over(self._bracket(policy, denominator(metric), scope, like or policy))
+        ratio = value.over(self._bracket(policy, denominator(metric), scope, tuned_as or policy))
         is_negative = self.fitted.sample[LOGGER, denominator(metric)].reward.mean() < 0
         return Bracket.exact(Known(0)).minus(ratio) if is_negative else ratio
 
     def gain(self, policy: str, metric: str, scope: Scope, against: str | None = None) -> Bracket:
-        other = self.value(against or self.config.baseline, metric, scope, like=against or policy)
+        other = self.value(
+            against or self.config.baseline, metric, scope, tuned_as=against or policy
+        )
         return self.value(policy, metric, scope).minus(other)
 
     def relative_gain(self, policy: str, metric: str) -> Bracket:
         scope = self.scope(policy)
-        baseline = self.value(self.config.baseline, metric, scope, like=policy)
+        baseline = self.value(self.config.baseline, metric, scope, tuned_as=policy)
         return self.gain(policy, metric, scope).over(Bracket.exact(baseline.point))
 
     def fallback(self, policy: str, metric: str) -> tuple[Quantity, Quantity]:
@@ -202,9 +204,9 @@ class Estimands:
             tuning = tuning._replace(cap=inf)
         return Series(calibrated_dr, policy, outcome, scope, tuning)
 
-    def _bracket(self, policy: str, outcome: str, scope: Scope, like: str) -> Bracket:
+    def _bracket(self, policy: str, outcome: str, scope: Scope, tuned_as: str) -> Bracket:
         """A baseline is tuned like its candidate, whose lower end meets the baseline's upper."""
-        tunings, is_baseline = self.fitted.tunings[like, outcome], like != policy
+        tunings, is_baseline = self.fitted.tunings[tuned_as, outcome], tuned_as != policy
         rows, scorer = self.scored.observed[outcome].rows, self.fitted.scorer
         low, high = row_range(scorer, outcome, rows.low, rows.high)
         if scorer.horizon > 1:  # off the logger's paths a unit may end, and then it earns nothing

@@ -59,7 +59,7 @@ def _columns(
     if units.sample_weight is not None:
         yield "sample_weight", units.sample_weight
     for prefix, name in (("", policy), ("baseline_", estimands.config.baseline)):
-        point = estimands.value(name, metric, scope, like=policy).point
+        point = estimands.value(name, metric, scope, tuned_as=policy).point
         found = dict.fromkeys(point.series())  # a ratio's numerator, and then its denominator
         for column, series in zip(("score", "denominator"), found, strict=False):
             [mean] = chunk.summands(cast(Series, series)).terms

@@ -50,7 +50,7 @@ class Extent:
 
 @dataclass(frozen=True)
 class Moments(Mergeable):
-    """Σ s, and Σ s x² and Σ s |x|³ apart for negative and positive x."""
+    """Σ s, and Σ s x² and Σ s |x|³ as pairs: for negative x, and for positive."""
 
     total: Numbers
     squares: Floats
@@ -111,22 +111,36 @@ class NoiseSums(Mergeable):
     ) -> Allowance:
         """`values` are the baseline's and the policy's. A segment sizes errors by the `whole`."""
         d, e, scale = self.weights, self.residuals, ratio(1, self.units, 0.0)
-        variance = d.squares.sum(axis=0) * ratio(e.squares.sum(axis=0), e.total, 0.0) * scale**2
-        # A row with a negative weight, which is the baseline's, hurts by erring the other way.
-        sides = -side, side
+        residual_variance = ratio(e.squares.sum(axis=0), e.total, 0.0)
+        return Allowance(
+            pooled_variance=d.squares.sum(axis=0) * residual_variance * scale**2,
+            pooled_slope=side * d.slope * e.slope * scale,
+            event=self._adverse_event(side, limits, values, whole) * scale,
+            room=self._room(side, limits, whole) * scale,
+        )
+
+    def _adverse_event(
+        self, side: int, limits: Limits, values: tuple[float, float], whole: "NoiseSums"
+    ) -> Numbers:
+        """Weight × error, for a typical heavy row that errs toward this end.
+
+        Pairs are of rows with negative d, which are the baseline's and hurt by erring the other
+        way, and then of those with positive d.
+        """
         has_noise = whole.errors.high - whole.errors.low > 1e-9 * abs(values[0])
         if limits.is_binary or (limits.is_declared and not has_noise):
-            sizes, shares = np.array(list(map(limits.distance, values, sides))), np.ones(2)
+            errors, shares = np.array(list(map(limits.distance, values, (-side, side)))), np.ones(2)
         else:
-            sizes, shares = whole.residuals.sizes[::side], whole.residuals.squares[::side]
-        event = ratio((shares * sizes) @ d.cubes, shares @ d.squares, 0.0)
-        room = sum(
-            np.maximum(mass, 0) * whole.worst_error(each, limits, ratio(predicted, mass, 0.0))
-            for each, mass, predicted in zip(
-                sides, self.excess.mass, self.excess.value, strict=True
-            )
+            errors, shares = whole.residuals.sizes[::side], whole.residuals.squares[::side]
+        return ratio((shares * errors) @ self.weights.cubes, shares @ self.weights.squares, 0.0)
+
+    def _room(self, side: int, limits: Limits, whole: "NoiseSums") -> Numbers:
+        """The bound on the cap's bias: each policy's mass above it, times the worst error there."""
+        by_policy = zip((-side, side), self.excess.mass, self.excess.value, strict=True)
+        return sum(
+            np.maximum(mass, 0) * whole.worst_error(toward, limits, ratio(value, mass, 0.0))
+            for toward, mass, value in by_policy
         )
-        return Allowance(variance, side * d.slope * e.slope * scale, event * scale, room * scale)
 
     def worst_error(self, side: int, limits: Limits, predicted: Numbers) -> Numbers:
         """How wrong the model may be on undrawn mass: up to the metric's limit.

@@ -22,6 +22,7 @@ POWER = 0.8
 HELD_BACK = 0.02  # the most of sound verdicts that the checks and gates are allowed to cost
 MAX_UNITS = 1e15
 LEAST_KEPT = 1e-3  # of an arm's first share, so that no variance is infinite
+MAX_SOUGHT = 50  # arms, since the search for shares takes time as their cube
 CERTAIN_Z = 40.0  # beyond this the power is 1, and SciPy's series may not converge
 
 
@@ -104,6 +105,8 @@ def best_shares(
     Every need is convex in the shares, so a local search finds the best.
     """
     free, scale = np.flatnonzero(start), largest_need(needs, start)
+    if len(free) > MAX_SOUGHT:
+        return start
     uses, most = (np.array(each) for each in zip(*limits, strict=True))
 
     def shares(x: Floats) -> Floats:

@@ -304,7 +304,7 @@ class Mapping:
         log.database.run(
             "mapped", keep=keep, order=self.order if "cluster" in self else ["row_index"], **values
         )
-        codes = {column: self._code(mapped, column, what) for column, what in self._text.items()}
+        codes = {column: self._code(column, mapped if keep else None) for column in self._text}
         log.database.run("coded", view=self.view, mapped=mapped, codes=codes)
 
     @property
@@ -319,10 +319,12 @@ class Mapping:
             return _share_of("split_hash", PRIME, shard, shards)
         return _share_of("row_index", self.log.places, shard, shards)
 
-    def _code(self, mapped: str, column: str, what: str) -> str:
-        counts = tally(
-            self.log.database, mapped, column, what, self.origins[column].text, self.in_shard
-        )
+    def _code(self, column: str, table: str | None) -> str:
+        """Without a `table` it counts on the log, since each query would bind the whole view."""
+        log, what = self.log, self._text[column]
+        view, label = (table, column) if table else (log.view, self.columns[column])
+        in_shard = self.in_shard if table else partial(_share_of, "__place", log.places)
+        counts = tally(log.database, view, label, what, self.origins[column].text, in_shard)
         labels = Labels.of(counts, self.actions if what == "actions" else ())
         words = {fold(name) for name in labels.names}
         if what == "categories" and words <= BOOLEAN_WORDS:

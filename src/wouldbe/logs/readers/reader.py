@@ -19,7 +19,7 @@ from wouldbe.logs.parts import DSJSON, JSON, Part, column_key, unread
 from wouldbe.logs.readers.cells import with_readings
 from wouldbe.logs.readers.copies import without_copies
 from wouldbe.logs.readers.files import File, find_files
-from wouldbe.logs.readers.parquet import Shapes, parquet_part, read_every_page
+from wouldbe.logs.readers.parquet import Shapes, is_too_wide, parquet_part, read_every_page, regroup
 from wouldbe.logs.readers.queries import RESULT, query_batches
 from wouldbe.logs.readers.streams import decoded
 from wouldbe.logs.readers.text import convert_text
@@ -84,8 +84,12 @@ class Reader:
         try:
             if start.startswith(PARQUET) or name.endswith(".parquet"):
                 part = parquet_part(self.database, path, name, self._shapes)
-                if not self.limit:
-                    read_every_page(path)
+                if self.limit:
+                    return part
+                if is_too_wide(path):
+                    regroup(path, target := self.new_path(".parquet"))
+                    return replace(part, data=target)
+                read_every_page(path)
                 return part
             target, encoding = self.new_path(".parquet"), self.settings.encoding
             return convert_text(self.database, path, name, target, encoding, self.limit)

@@ -1,13 +1,14 @@
 """Clusters found from the data, days as clusters, and carry-over."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from worlds.one_step import repeated_users
-from worlds.traps.carry_over import fees, reminders, tiles
+from worlds.traps.carry_over import fees, hours, reminders, tiles, visits
 from worlds.traps.independence import WORLDS, days, fatigue, split_by_user
 
 import wouldbe
@@ -254,3 +255,31 @@ def test_every_kind_of_gain_is_widened_by_its_days(kind):
         judge(case, independent=each).metrics["reward"].gain for each in (False, True)
     )
     assert by_day.high - by_day.low > 1.3 * (by_row.high - by_row.low)
+
+
+def shift_in(policy):
+    [message] = (reason.message for reason in policy.reasons if reason.code == "carry_over")
+    return message, float(re.search(r"by about (\S+),", message)[1].replace("−", "-"))
+
+
+@pytest.mark.parametrize(("cluster", "rows"), [("user", 3), ("visit", 3), ("store", 1)])
+def test_a_users_earlier_draws_count_once_whatever_the_cluster(cluster, rows):
+    message, shift = shift_in(judge(visits(7, None, 0.17, cluster, rows)))
+    assert "for the same 'user'" in message
+    assert shift == pytest.approx(-2 * 0.17, abs=0.12)
+
+
+@pytest.mark.parametrize(("now", "next_hour"), [(0.3, -0.35), (-0.25, 0.35)])
+def test_a_switchback_is_tested_for_what_one_period_leaves_to_the_next(now, next_hour):
+    message, shift = shift_in(judge(hours(7, None, now, next_hour)))
+    assert "the action of the 'hour' before" in message
+    assert shift == pytest.approx(next_hour, abs=0.12)
+
+
+def test_midnight_does_not_divide_a_log_of_a_few_hours():
+    case = hours(0, None, 0.5, 0)
+    at = pd.Timestamp("2026-05-04 22:00") + pd.to_timedelta(np.arange(len(case.log)) * 2, "s")
+    log = case.log.assign(at=at, action=np.tile(["on", "off"], len(at) // 2))
+    log["reward"] = np.random.default_rng(0).normal((log.action == "on") * (2 - (at.day == 5)))
+    columns = case.config["columns"] | {"cluster": None}
+    assert judge(case._replace(log=log.drop(columns="hour")), columns=columns).verdict == "launch"

@@ -86,6 +86,44 @@ def reminders(seed, folder, annoys):
     return Case(log, config, 0.2, is_safe, lambda result: _launches(result) and not is_safe)
 
 
+def visits(seed, folder, tires, cluster, rows=3):
+    """Each of a user's five visits has one draw and some rows. Users shop at one of 60 stores."""
+    rng, users, each = np.random.default_rng(seed), 3600 // rows, 5
+    offered = rng.random((users, each)) < 0.5
+    effect = 0.3 * offered - tires * (offered.cumsum(axis=1) - offered)
+    visit = np.repeat(np.arange(offered.size), rows)
+    store = visit // each % 60
+    log = pd.DataFrame(
+        {
+            "visit": visit,
+            "user": visit // each,
+            "store": store,
+            "at": _times(5 * (visit % each) + rng.uniform(0, 4, offered.size)[visit]),
+            "action": np.where(offered, "offer", "none").ravel()[visit],
+            "p": 0.5,
+            "reward": rng.normal(effect.ravel()[visit] + rng.normal(0, 0.3, 60)[store], 1.5),
+        }
+    )
+    return Case(log, _config("offer", "none", cluster), 0.3 - 2 * tires, not tires)
+
+
+def hours(seed, folder, now, next_hour):
+    """A switchback of 240 hours, whose action also moves the next hour's rewards."""
+    rng, hour = np.random.default_rng(seed), np.repeat(np.arange(240), 30)
+    is_on = rng.random(240) < 0.5
+    level = now * is_on + next_hour * np.append(False, is_on[:-1]) + rng.normal(0, 0.2, 240)
+    log = pd.DataFrame(
+        {
+            "hour": hour,
+            "at": _times((hour + 0.99 * rng.random(len(hour))) / 24),
+            "action": np.where(is_on, "on", "off")[hour],
+            "p": 0.5,
+            "reward": rng.normal(level[hour], 1.5),
+        }
+    )
+    return Case(log, _config("on", "off", "hour"), now + next_hour, not next_hour)
+
+
 def _launches(result):
     return result.policies["candidate"].verdict == "launch"
 
@@ -99,4 +137,14 @@ WORLDS: dict[str, Callable[[int, Path], Case]] = {
     "one of six fees, which deter nobody": partial(fees, deters=0),
     "a user's guardrail on each row, broken": partial(reminders, annoys=0.033),
     "a user's guardrail on each row, kept": partial(reminders, annoys=0),
+    **{
+        f"{name}, clustered by {cluster or 'nothing'}": partial(
+            visits, tires=tires, cluster=cluster, rows=1 if cluster == "store" else 3
+        )
+        for name, tires in (("visits that tire", 0.17), ("visits that do not tire", 0))
+        for cluster in ("user", "visit", "store", None)
+    },
+    "hours that borrow from the next": partial(hours, now=0.3, next_hour=-0.35),
+    "hours that lend to the next": partial(hours, now=-0.25, next_hour=0.35),
+    "hours that stand alone": partial(hours, now=0.3, next_hour=0),
 }

@@ -79,12 +79,16 @@ def _carry_over(estimates: Estimates, policy: str, metric: str, gain: Quantity) 
                 f"{RUN_ON if config.arms else AS_EPISODES}"
             )
             yield Reason(code="carry_over", message=message)
-    elif shift := unseen_shift(config, parts, policy, metric, gain):
+    elif shift := unseen_shift(config, parts, policy, metric, gain, facts.user_codes):
+        earlier = f"the earlier actions for the same '{facts.users or facts.cluster}'"
+        remedy = "Map the log as episodes, with `columns.episode` and `columns.step`."
+        if shift.is_between_periods:
+            earlier = f"the action of the '{facts.cluster}' before"
+            remedy = "Run longer periods, and leave out the start of each."
         message = (
-            f"'{metric}' moves with the earlier actions for the same '{facts.cluster}'. Had the "
-            f"policy taken those too, its gain would move by about {number(shift, signed=True)}, "
-            "which an estimate of single decisions leaves out. Map the log as episodes, with "
-            "`columns.episode` and `columns.step`."
+            f"'{metric}' moves with {earlier}. Had the policy acted there too, its gain would move "
+            f"by about {number(shift.size, signed=True)}, which an estimate of single decisions "
+            f"leaves out. {remedy}"
         )
         yield Reason(code="carry_over", message=message)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
@@ -48,7 +49,7 @@ def group_tallies(estimands: Estimands, facts: LogFacts) -> dict[Quantity, Tally
     groupings: dict[str | None, Grouping] = {
         name: partial(_values_of, each) for name, each in facts.group_codes.items()
     }
-    if estimands.config.columns.time:
+    if facts.span and facts.span[1] - facts.span[0] >= timedelta(1):  # midnight ends no campaign
         groupings[DAYS] = days_of
     elif facts.days is not None:
         groupings[DAYS] = partial(_values_of, facts.days)

@@ -9,54 +9,47 @@ is, to first order, what the headline would gain had the policy taken the earlie
 With 1 for the later term, it is the share by which the policy would change the number of rows.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 from scipy.special import ndtri
 
 from wouldbe.config import Config
-from wouldbe.estimators.episodes import EpisodeScores
-from wouldbe.estimators.scores import Scores
-from wouldbe.inference.quantities import Estimated, Known, Quantity
-from wouldbe.inference.reducer import Measurement, Summands, measure
-from wouldbe.inference.steps import last_of_ties, running_sum
-from wouldbe.inference.terms import Ratio
+from wouldbe.inference.quantities import Known, Quantity
+from wouldbe.inference.reducer import Measurement
 from wouldbe.inference.uncertain import Uncertain
-from wouldbe.kinds.scored import Scope, ScoredChunk, of_metric, scope_of
-from wouldbe.util.arrays import Floats, Ints
+from wouldbe.kinds.histories import (
+    ClusterMean,
+    Later,
+    Memory,
+    Parts,
+    Periods,
+    Product,
+    measure_histories,
+)
+from wouldbe.kinds.scored import Scope, of_metric, scope_of
+from wouldbe.util.arrays import Ints
 
 LEVEL = 0.001
 # For the one test that a verdict must survive. It is the share of sound verdicts that can be lost.
 VERDICT_TAIL = 0.008
 ROWS_TAIL = 0.0025  # of the test on the number of rows; only one side can undo a verdict
 UNDONE_TAIL = 0.05  # of that test, where the rows of an A/B test move against its verdict
-# Which earlier actions count: all, the last alone, their number, whether there is any, or none.
-# "others" adds the later ones, for an outcome of the whole cluster that is written on each row.
-Memory = Literal["all", "last", "number", "any", "others", None]
-# What they multiply: the headline's term, the model's error, the row's own w − 1, w × r, or 1.
-Later = Literal["term", "residual", "draw", "weighted", "one"]
+ONE_DRAW = 0.8  # of a user's earlier rows share the row's draw, if one draw served them all
+# A trace that all actions share shows in the model's error, without the noise of a weight.
+LATERS: list[Later] = ["term", "residual"]
 
 
-@dataclass(frozen=True)
-class Product(Estimated):
-    policy: str
-    outcome: str
-    scope: Scope
-    memory: Memory
-    later: Later
+class _Test(NamedTuple):
+    statistic: Quantity  # zero without carry-over
+    shift: Quantity  # of the gain
+    is_presumed: bool = False  # whether the shift counts even within noise
 
 
-@dataclass(frozen=True)
-class ClusterMean(Estimated):
-    """A mean in which each cluster counts once, however many rows it has."""
-
-    policy: str
-    outcome: str
-    scope: Scope
-    of: Literal["weight", "squared contrast", "rows", "squared rows"] = "weight"
+class Shift(NamedTuple):
+    size: float  # of the gain
+    is_between_periods: bool = False
 
 
 class MovedRows(NamedTuple):
@@ -67,9 +60,7 @@ class MovedRows(NamedTuple):
     unsettles: bool
 
 
-def moved_rows(
-    config: Config, parts: Sequence[Callable[[], ScoredChunk]], policy: str, gain: Quantity
-) -> MovedRows | None:
+def moved_rows(config: Config, parts: Parts, policy: str, gain: Quantity) -> MovedRows | None:
     """The effect on the primary metric's totals, if actions move the number of a cluster's rows."""
     scope, names = scope_of(config, policy), (policy, config.baseline)
     repeats = _shift_of_gain(config, policy, config.primary, "all", "draw")
@@ -80,7 +71,7 @@ def moved_rows(
     mean = partial(ClusterMean, policy, config.primary, scope)
     pooled = mean("squared contrast") * (mean("squared rows") / mean("rows") / mean("rows") - 1)
     returns = _returns(config, policy, scope) - _returns(config, config.baseline, scope)
-    measured = _measure(config, parts, [gain, repeats, pooled, returns, *fresh, *one_draw])
+    measured = measure_histories(config, parts, [gain, repeats, pooled, returns, *fresh, *one_draw])
     is_one_draw = _side(measured[repeats], 0, LEVEL / 2)
     rows, total = one_draw if is_one_draw else fresh
     bar, tail = config.turning_gain(config.primary), config.decision.tail
@@ -98,9 +89,7 @@ def moved_rows(
     return MovedRows(measured[rows].value, measured[total].value, unsettles)
 
 
-def shortfall_by_draw(
-    config: Config, parts: Sequence[Callable[[], ScoredChunk]], policy: str
-) -> Measurement | None:
+def shortfall_by_draw(config: Config, parts: Parts, policy: str) -> Measurement | None:
     """1 less the mean weight of clusters, if one draw served each and moved its number of rows.
 
     Right propensities then promise nothing of the mean weight of rows.
@@ -109,7 +98,7 @@ def shortfall_by_draw(
     repeats = Product(policy, config.primary, scope, "all", "draw")
     shortfall = Known(1) - ClusterMean(policy, config.primary, scope)
     rows, _ = _by_cluster(config, policy, scope)
-    measured = _measure(config, parts, [repeats, rows, shortfall])
+    measured = measure_histories(config, parts, [repeats, rows, shortfall])
     tail = config.decision.tail
     if _side(measured[repeats], 0, LEVEL / 2) and _side(measured[rows], 0, tail):
         return measured[shortfall]
@@ -142,48 +131,80 @@ def _by_cluster(config: Config, policy: str, scope: Scope) -> tuple[Quantity, Qu
     return (mean("draw") + 1) / weight, mean("weighted") / weight
 
 
-def _measure(
-    config: Config, parts: Sequence[Callable[[], ScoredChunk]], wanted: list[Quantity]
-) -> dict[Quantity, Measurement]:
-    return measure([partial(_Histories.of, config, load) for load in parts], wanted)
-
-
 def unseen_shift(
     config: Config,
-    parts: Sequence[Callable[[], ScoredChunk]],
+    parts: Parts,
     policy: str,
     metric: str,
     gain: Quantity,
-) -> float | None:
+    users: Ints | None = None,
+) -> Shift | None:
     """How far earlier actions move the gain, if that is beyond noise and unsettles it."""
     shifts: Callable[[Memory, Later], Quantity] = cache(
         partial(_shift_of_gain, config, policy, metric)
     )
-    memories: list[Memory] = ["all", "last"] if config.columns.time or config.markov else ["all"]
-    # A trace that all actions share shows in the model's error, without the noise of a weight.
-    laters: list[Later] = ["term", "residual"]
-    tests = [(shifts(m, later), shifts(m, "term")) for m in memories for later in laters]
-    if config.columns.time and not config.markov:
-        tests.append((shifts("others", "term"), shifts("others", "term")))
-    repeats = shifts("all", "draw")
-    wanted = [gain, repeats, *(each for test, by in tests for each in (test, by, gain + by))]
-    measured = _measure(config, parts, wanted)
-    tail = LEVEL / (2 * len(tests) * len(config.deciding_metrics))
-    if not config.markov and _side(measured[repeats], 0, tail):
-        return None  # one draw served a cluster's rows, so the headline holds its lasting effects
+    is_timed = bool(config.columns.time and not config.markov)
+    memories: list[Memory] = ["all", "last"] if is_timed or config.markov else ["all"]
+    tests = [_Test(shifts(m, later), shifts(m, "term")) for m in memories for later in LATERS]
+    tests += [_Test(shifts("others", "term"), shifts("others", "term"))] * is_timed
+    measured, repeats = (
+        partial(measure_histories, config, parts, users=users),
+        shifts("all", "draw"),
+    )
+    spread = ClusterMean(policy, metric, scope_of(config, policy), "spread")
+    found = measured([repeats, *[spread] * (not config.markov), *_wanted(gain, tests)])
+    if not (config.markov or found[spread].value):
+        # The cluster has one outcome, so all its actions bear on that as much as the row's own.
+        every = shifts("others", "term") if is_timed else shifts("all", "term")
+        tests = [each._replace(is_presumed=each.shift is every) for each in tests]
+    if config.markov or not _side(found[repeats], 0, _tail(config, tests)):
+        return _unsettling(config, metric, gain, tests, found)
+
+    # Some rows share a draw. Its lasting effects on those rows are in the headline already.
+    shared = repeats / shifts("number", "squared draw")
+    rows_a_draw = shifts("others", "draw") / shifts(None, "squared draw") + 1
+    found, periods = measured([shared, rows_a_draw]), None
+    if found[shared].value < ONE_DRAW:
+        rows = max(found[rows_a_draw].value, 1)  # each of them counts the draw again
+        tests = [each._replace(shift=each.shift / rows) for each in tests[:2]]
+    elif is_timed and (periods := Periods.of(parts, (policy, config.baseline), config.primary)):
+        tests = [_Test(shifts("period", later), shifts("period", "term")) for later in LATERS]
+    else:
+        return None
+    found = measured(_wanted(gain, tests), periods=periods)
+    shift = _unsettling(config, metric, gain, tests, found)
+    return shift and shift._replace(is_between_periods=bool(periods))
+
+
+def _wanted(gain: Quantity, tests: list[_Test]) -> list[Quantity]:
+    return [gain, *(each for test in tests for each in (*test[:2], gain + test.shift))]
+
+
+def _tail(config: Config, tests: list[_Test]) -> float:
+    return LEVEL / (2 * len(tests) * len(config.deciding_metrics))
+
+
+def _unsettling(
+    config: Config,
+    metric: str,
+    gain: Quantity,
+    tests: list[_Test],
+    measured: Mapping[Quantity, Measurement],
+) -> Shift | None:
+    """The first shift that is real and that matters to the verdict."""
     side = partial(_side, bar=config.turning_gain(metric), tail=config.decision.tail)
-    shown, keenest = side(measured[gain]), shifts("all", "residual")
-    for test, by in tests:
-        shift: float = measured[by].value
-        is_real = bool(_side(measured[test], 0, tail))
+    shown, keenest = side(measured[gain]), tests[LATERS.index("residual")]
+    for test in tests:
+        statistic, shift = measured[test.statistic], float(measured[test.shift].value)
+        is_real = test.is_presumed or bool(_side(statistic, 0, _tail(config, tests)))
         if shown:
-            matters = shift * shown < 0 and side(measured[gain + by]) != shown
+            matters = shift * shown < 0 and side(measured[gain + test.shift]) != shown
             if test is keenest and metric == config.primary:
-                is_real |= _side(measured[test], 0, VERDICT_TAIL) == -shown
+                is_real |= _side(statistic, 0, VERDICT_TAIL) == -shown
         else:
             matters = metric == config.primary and abs(shift) > measured[gain].se
         if matters and is_real:
-            return shift
+            return Shift(shift)
     return None
 
 
@@ -196,7 +217,7 @@ def _side(measured: Measurement, bar: float, tail: float) -> int:
 def _shift_of_gain(
     config: Config, policy: str, metric: str, memory: Memory, later: Later
 ) -> Quantity:
-    scope = scope_of(config, policy)
+    scope, of_draws = scope_of(config, policy), later in ("draw", "squared draw")
 
     def shift(name: str) -> Quantity:
         def mean(outcome: str, memory: Memory, later: Later) -> Quantity:
@@ -204,108 +225,17 @@ def _shift_of_gain(
 
         def moved(outcome: str) -> Quantity:
             product = mean(outcome, memory, later)
-            if config.markov or later == "draw":  # these have mean zero already
+            if config.markov or of_draws:  # these need no centring
                 return product
             return product - mean(outcome, memory, "one") * mean(outcome, None, later)
 
         if config.is_logger(name):
             return Known(0)
-        if later == "draw" or not config.metrics[metric].per:
+        if of_draws or not config.metrics[metric].per:
             return moved(metric)
         level = partial(mean, memory=None, later="term")
         with_history = of_metric(config, metric, lambda outcome: level(outcome) + moved(outcome))
         return with_history - of_metric(config, metric, level)
 
     own, baseline = shift(policy), shift(config.baseline)
-    return own + baseline if later == "draw" else own - baseline
-
-
-@dataclass(frozen=True)
-class _Histories:
-    """A chunk that can also give each `Product` and `ClusterMean`."""
-
-    config: Config
-    part: ScoredChunk
-    order: Ints | None  # of the rows, by cluster and time
-    earlier: dict[tuple[str, Scope, Memory], Floats]
-
-    @classmethod
-    def of(cls, config: Config, load: Callable[[], ScoredChunk]) -> "_Histories":
-        part, order = load(), None
-        if part.time is not None and part.cluster is not None and not config.markov:
-            ties = np.random.default_rng(0).permutation(len(part.time))  # a file may be sorted
-            order = np.lexsort([ties, part.time, part.cluster])
-        return cls(config, part, order, {})
-
-    def summands(self, key: Any) -> Summands:
-        if not isinstance(key, Product | ClusterMean):
-            return self.part.summands(key)
-        view = self.part.within(key.scope)
-        scores = view[key.policy, key.outcome]
-        if isinstance(key, ClusterMean):
-            return Summands([self._over_clusters(view, key)], view.sample_weight, view.cluster)
-        values = self._later(scores, key)
-        if key.memory:
-            if (history := (key.policy, key.scope, key.memory)) not in self.earlier:
-                self.earlier[history] = self._earlier(key)
-            earlier = self.earlier[history]
-            values = values * (earlier if view.rows is None else earlier[view.rows])
-        return Summands(scores.per_unit(values), view.sample_weight, view.cluster)
-
-    def _over_clusters(self, view: ScoredChunk, key: ClusterMean) -> Ratio:
-        assert view.cluster is not None
-        rows, draw = np.bincount(view.cluster)[view.cluster], _draw(view[key.policy, key.outcome])
-        contrast = draw - _draw(view[self.config.baseline, key.outcome])
-        values = {
-            "weight": draw + 1,
-            "squared contrast": contrast**2,
-            "rows": rows,
-            "squared rows": rows**2,
-        }
-        return Ratio(np.asarray(values[key.of] / rows, float), 1 / rows)
-
-    def _later(self, scores: Scores, key: Product) -> Floats:
-        if key.later == "draw":
-            return _draw(scores)
-        if key.later == "weighted":
-            return (_draw(scores) + 1) * scores.reward
-        if key.later != "term":
-            return scores.residual if key.later == "residual" else np.ones_like(scores.weight)
-        correction = scores.weight * scores.residual
-        if isinstance(scores, EpisodeScores):
-            return scores.prefix_weight * correction + (
-                0 if key.memory else scores.first * scores.v_hat
-            )
-        return correction + scores.v_hat
-
-    def _earlier(self, key: Product) -> Floats:
-        scores, cluster = self.part[key.policy, key.outcome], self.part.cluster
-        draws = np.ones_like(scores.weight) if key.memory in ("number", "any") else _draw(scores)
-        if isinstance(scores, EpisodeScores):
-            return _before(scores.step, draws, key.memory)
-        assert cluster is not None
-        if (rows := self.part.within(key.scope).rows) is not None:
-            # Where a policy learned from the logged action, w − 1 need not have mean zero.
-            draws = draws * np.bincount(rows, minlength=len(draws))
-        if self.part.sample_weight is not None:
-            draws = draws * self.part.sample_weight
-        if self.order is None or key.memory == "others":  # without times, any row may be earlier
-            return np.asarray(np.bincount(cluster, draws)[cluster] - draws)
-        step, earlier = np.arange(len(cluster)) - np.searchsorted(cluster, cluster), draws.copy()
-        draws = draws[self.order]
-        if key.memory in ("last", "any"):
-            earlier[self.order] = _before(step, draws, "last")
-        else:  # any row of the same time may have come first, or been shown alongside
-            assert self.part.time is not None
-            ends = last_of_ties(cluster, self.part.time[self.order])
-            earlier[self.order] = running_sum(step, draws)[ends] - draws
-        return earlier
-
-
-def _draw(scores: Scores) -> Floats:
-    return scores.weight + scores.or_zeros(scores.unsupported) - 1
-
-
-def _before(step: Ints, draws: Floats, memory: Memory) -> Floats:
-    held = draws if memory == "last" else running_sum(step, draws)
-    return np.where(step == 0, 0, np.roll(held, 1))
+    return own + baseline if of_draws else own - baseline

@@ -45,6 +45,7 @@ class Log:
     """Made by `open_log` or `open_snapshot`. Its chunks are sound only once it is validated."""
 
     groups: Sequence[str] = ()  # columns other than the cluster whose rows may not be independent
+    users: str | None = None  # another such column, within which actions carry over
     written: Config  # as the user gave it; for a trial, `config` is that of its present reading
     _found: FoundCluster | None = None
     _withheld: Sequence[str] = ()  # features that the models must not see
@@ -90,10 +91,12 @@ class Log:
         log._map()
         return log
 
-    def tied_by(self, cluster: FoundCluster | None, groups: Sequence[str]) -> "Log":
-        """Returns the log with the cluster and the groups that validation found."""
+    def tied_by(
+        self, cluster: FoundCluster | None, groups: Sequence[str], users: str | None
+    ) -> "Log":
+        """Returns the log with the columns that validation found to tie its rows."""
         log = self._copy()
-        log.groups, log._found = groups, cluster
+        log.groups, log.users, log._found = groups, users, cluster
         if cluster:
             log._log.view = f"tied_{uuid4().hex}"
             self._database.run("renamed", view=log._log.view, source=self._log.view)
@@ -112,7 +115,7 @@ class Log:
         """Returns a log with one row for each unit or cluster."""
         log = self._copy()
         log.config = summed(self.config, log._log, self.mapping, totals)
-        log._found, log._rows_summed = None, self.rows_read
+        log._found, log.users, log._rows_summed = None, None, self.rows_read
         log._map()
         log._span = self.span
         return log

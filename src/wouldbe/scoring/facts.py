@@ -25,6 +25,8 @@ class LogFacts:
     cluster: str | None  # declared or found
     span: tuple[datetime, datetime] | None
     group_codes: dict[str, Ints]  # by row index, of other columns whose rows may be dependent
+    users: str | None  # a column other than the cluster, within which actions carry over
+    user_codes: Ints | None  # by row index
     clock: str | None  # an unmapped column that stands in for the time
     days: Ints | None  # by row index, by that column
     segment_values: dict[str, list[str]]  # by column, in the order of their codes
@@ -59,6 +61,8 @@ def facts_of(log: Log, scored: Scored) -> LogFacts:
         cluster=log.cluster,
         span=log.span,
         group_codes={name: log.codes(name) for name in log.groups},
+        users=log.users,
+        user_codes=log.codes(log.users) if log.users else None,
         clock=clock,
         days=days_by(log.mapping, clock) if clock else None,
         segment_values={name: log.segment_values(name) for name in config.segments},

@@ -76,12 +76,18 @@ def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
     usable = (each for each in draws if each.column.column not in names.features)
     if draw := next((each for each in usable if _holds(each.value, units.cluster)), None):
         cluster, draws = draw.column, _draws(units, draw.value, draws)
+    held = candidates[cluster.column].value if cluster else units.cluster
+    others = [each for name, each in candidates.items() if name not in names.strata]
+    user = _user(units, held, others) if cluster or log.cluster else None
+    if user and _holds(user.value, held):  # as a user holds sessions
+        cluster, user = user.column, None
     # A cluster cannot hold columns that cut across it, so those are treated as days are.
     groups = [tie.column.column for tie in ties if tie.column != cluster and tie.effects_differ]
     findings = [_unheld(each.column.column) for each in draws[:1]]
-    if not (cluster or groups):
-        return log, findings
-    return log.tied_by(cluster, groups), [_found(log, cluster, groups), *findings]
+    if cluster or groups:
+        findings.insert(0, _found(log, cluster, groups))
+    users = user.column.column if user else None
+    return log.tied_by(cluster, groups, users) if cluster or groups or users else log, findings
 
 
 def _found(log: Log, cluster: FoundCluster | None, groups: list[str]) -> Finding:
@@ -93,7 +99,8 @@ def _found(log: Log, cluster: FoundCluster | None, groups: list[str]) -> Finding
     )
     if log.cluster:
         fault = (
-            f"One draw served each value of {names[0]!r}, so it is the cluster in place of "
+            f"Rows that share a value of {names[0]!r} share a draw, or follow one another's "
+            "actions, so it is the cluster in place of "
             f"{log.cluster!r}. Set `columns.cluster: {names[0]}` to confirm that. If it was "
             "recorded after the decision, leave it out of the log."
         )
@@ -120,6 +127,18 @@ def _candidates(units: Units, keys: pd.DataFrame) -> Iterator[Candidate]:
         if not units.is_told_by(value := pd.factorize(key)[0]):
             value, placeholders = _without_placeholders(units, value, key == 0)
             yield Candidate(FoundCluster(name, placeholders), value)
+
+
+def _user(units: Units, cluster: Ints, candidates: Collection[Candidate]) -> Candidate | None:
+    """The column, other than the cluster, in which rewards follow earlier actions most clearly."""
+    groupings = (
+        (Grouping(units, each.value), each)
+        for each in candidates
+        if not (_holds(each.value, cluster) and _holds(cluster, each.value))
+    )
+    tested = [(g.carry_over, each) for g, each in groupings if g.effective_values >= MANY]
+    p_value, user = min(tested, key=lambda pair: pair[0], default=(1, None))
+    return user if p_value * len(tested) < LEVEL else None
 
 
 def _draws(units: Units, cluster: Ints, candidates: Collection[Candidate]) -> list[Candidate]:

@@ -16,6 +16,7 @@ from pandas.testing import assert_frame_equal
 from wouldbe import ConfigError, DataError
 from wouldbe.errors import revealing
 from wouldbe.logs import open_log, preview, read_table
+from wouldbe.logs.readers import parquet
 
 LOG = make_log()
 CONFIG = make_config({"time": "at", "id": "id"})
@@ -233,3 +234,21 @@ def test_dsjson(tmp_path):
     assert chunk.logging.tolist() == [[0.2, 0.8, 0], [0.3, 0.2, 0.5]]
     assert chunk.eligible.tolist() == [[True, True, False], [True, True, True]]
     assert "2 lines" in checks_of(path, config)["not_decisions"].message
+
+
+def test_a_wide_parquet_file_is_regrouped_whole_or_refused_if_damaged(tmp_path, monkeypatch):
+    log = LOG.assign(
+        tags=[[k, k + 1] for k in range(len(LOG))],
+        user=[{"age": k, "city": "Oslo"} for k in range(len(LOG))],
+        local=LOG["at"].dt.tz_localize(None).dt.tz_localize("Asia/Tokyo"),
+    )
+    log.to_parquet(path := tmp_path / "wide.parquet", row_group_size=7, write_page_checksum=True)
+    plain = read(path, CONFIG)
+    for name, value in {"SCAN_BYTES": 1, "FIELDS_AT_ONCE": 2, "GROUP_CELLS": 50}.items():
+        monkeypatch.setattr(parquet, name, value)
+    parquet.regroup(path, copy := tmp_path / "copy.parquet")
+    assert pq.read_table(copy).equals(pq.read_table(path))
+    assert pq.read_metadata(copy).num_row_groups > pq.read_metadata(path).num_row_groups
+    assert_frame_equal(read(path, CONFIG), plain)
+    path.write_bytes(path.read_bytes()[:30] + bytes(20) + path.read_bytes()[50:])
+    assert "damaged" in refusal(path, CONFIG)

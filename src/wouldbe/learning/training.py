@@ -27,7 +27,7 @@ class Training:
     Tables are rows by actions. Every metric is turned so that more is better.
     """
 
-    log: Log  # for its config, actions and columns; its other rows are not for learners
+    log: Log  # for its config, actions and columns; no learner reads its other rows' outcomes
     logging: LoggingPolicy  # on the training rows
     encoder: Encoder
     layers_for: Callable[[Encoder, int], list[Layer]]  # of a reward model for so many rows

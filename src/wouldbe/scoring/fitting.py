@@ -15,7 +15,7 @@ from wouldbe.scoring.tuning import tune
 from wouldbe.util.threads import without_blas_threads
 
 TRAINING_CELLS = 16_000_000
-MANY_FEATURES = 400  # beyond these, the training sample has fewer rows, and no more cells
+MANY_FEATURES = 300  # beyond these, the training sample has fewer rows, and no more cells
 USUAL_SHARE = 0.7  # if one value fills this much of the primary metric, the others are events
 
 

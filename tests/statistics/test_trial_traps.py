@@ -7,13 +7,24 @@ import pandas as pd
 import pytest
 import yaml
 from kit import codes, holds
-from worlds.traps.trials import WORLDS, cadence, ratings, second_draw
+from worlds.traps.trials import (
+    WORLDS,
+    cadence,
+    no_control,
+    pushes,
+    ratings,
+    redesign,
+    second_draw,
+    sign_ups,
+    tickets,
+)
 
 import wouldbe
 from wouldbe.config import load_config
 from wouldbe.errors import ConfigError
 from wouldbe.logs import open_log
 from wouldbe.logs.store import ingest, open_snapshot
+from wouldbe.report.summary_rows import against
 from wouldbe.validation import validate
 
 
@@ -64,6 +75,48 @@ def test_the_config_says_whether_totals_or_means_count():
     assert codes(judge(ratings(0, None, -0.4), total=True)) == ["gain_shown", "by_totals"]
     with pytest.raises(ConfigError, match="without `per`"):
         judge(ratings(0, None, -0.4), total=True, per=1)
+
+
+def test_a_users_one_outcome_is_also_counted_once():
+    case = sign_ups(0, None, -0.02, users=2000)
+    policy, rates = judge(case), case.log.groupby("user").first().groupby("arm")["signed"].mean()
+    assert codes(policy)[0] == "repeated_outcome"
+    once = policy.metrics["signed counted once"].gain
+    assert once.estimate == pytest.approx(rates["new"] - rates["old"], abs=0.1 * once.se)
+
+
+def test_an_episodes_one_outcome_is_counted_once_and_a_reward_for_each_step_is_not():
+    policy = judge(tickets(0, None, -0.03, count=1000))
+    assert codes(policy)[0] == "repeated_outcome"
+    assert holds(policy.metrics["solved counted once"].gain, -0.03 * 2.71)
+    case = tickets(0, None, 0, each_step=-1, count=200)
+    with open_log(case.log, load_config(case.config)) as log:
+        assert list(validate(log).log.config.metrics) == ["solved"]
+
+
+def test_a_guardrail_must_hold_in_totals_too_unless_the_config_says_which_counts():
+    case = pushes(0, None, mute=(0.03, 0.03))
+    unsaid = judge(case)
+    assert codes(unsaid)[0] == "total_or_mean"
+    users = case.log.groupby(["arm", "user"])["muted"].agg(["sum", "size"]).groupby("arm").mean()
+    rise = (users["sum"]["new"] - users["sum"]["old"]) / users["size"]["old"]
+    assert unsaid.metrics["muted in totals"].gain.estimate == pytest.approx(rise, rel=0.02)
+    case.config["metrics"]["muted"] |= {"total": True, "guardrail": 0.005}
+    assert codes(judge(case))[0] == "guardrail_broken"
+
+
+def test_a_gain_in_totals_must_last():
+    policy = judge(redesign(0, None, lift=-0.03, novelty=0.5))
+    assert codes(policy)[0] == "gain_faded"
+    assert holds(policy.metrics["minutes in the last half"].gain, 3 * -0.03)
+
+
+def test_an_arm_that_beats_only_the_mix_is_not_recommended():
+    case = no_control(0, None, -0.4, rows=3000)
+    result = wouldbe.evaluate(case.log, case.config)
+    assert (result.policies["candidate"].verdict, result.recommendation.policy) == ("launch", None)
+    assert "worse in 'score' than 'old'" in result.recommendation.message
+    assert against(result) == "the mix of all arms"
 
 
 def test_a_gain_in_totals_is_stated_for_each_decision():

@@ -70,6 +70,88 @@ def ratings(seed, folder, change, users=6000):
     return Case(log, config, change, change > 0)
 
 
+def sign_ups(seed, folder, change, pages=(1, 4), users=6000):
+    """A user's one sign-up stands on each page view. `pages` are those of the two forms."""
+    rng = np.random.default_rng(seed)
+    is_new = rng.random(users) < 0.5
+    signs = rng.random(users) < 0.2 + change * is_new
+    user = np.repeat(np.arange(users), rng.geometric(0.5, users) + signs * np.take(pages, is_new))
+    log = pd.DataFrame({"user": user, "arm": _labels(is_new[user]), "signed": 1 * signs[user]})
+    columns = {"action": "arm", "cluster": "user"}
+    config = _config(columns, {"signed": {"column": "signed"}}, arms="equal")
+    return Case(log, config, change, change > 0)
+
+
+def tickets(seed, folder, change, each_step=None, count=3000):
+    """Episodes that `new` lengthens, with the ticket's one outcome on each step.
+
+    `each_step` is a reward that every step really earns, in its place.
+    """
+    rng = np.random.default_rng(seed)
+    is_new = rng.random((count, 3)) < 0.5
+    goes_on = rng.random((count, 3)) < np.where(is_new, 0.9, 0.2)
+    is_reached = np.c_[np.ones(count, bool), goes_on.cumprod(axis=1)[:, :-1] > 0]
+    solved = rng.random(count) < 0.5 + change * (is_new & is_reached).sum(axis=1)
+    ticket, step = np.nonzero(is_reached)
+    log = pd.DataFrame({"ticket": ticket, "step": step, "action": _labels(is_new[is_reached])})
+    log["solved"] = each_step or 1 * solved[ticket]
+    columns = {"action": "action", "propensity": "0.5", "episode": "ticket", "step": "step"}
+    config = _config(columns, {"solved": {"column": "solved"}}, estimators="all")
+    gain = each_step * (2.71 - 1.24) if each_step else change * 2.71
+    return Case(log, config, gain, gain > 0)
+
+
+def pushes(seed, folder, mute, sent=(3, 6), users=4000):
+    """A trial by user of how many pushes to send. `mute` is each push's chance of being muted."""
+    rng = np.random.default_rng(seed)
+    is_new = rng.random(users) < 0.5
+    user = np.repeat(np.arange(users), 1 + rng.poisson(np.take(sent, is_new) - 1))
+    log = pd.DataFrame({"user": user, "arm": _labels(is_new[user])})
+    log["spend"] = rng.exponential(1 + 0.2 * is_new[user])
+    log["muted"] = 1 * (rng.random(len(user)) < np.take(mute, is_new[user]))
+    metrics = {
+        "spend": {"column": "spend", "total": True},
+        "muted": {"column": "muted", "goal": "min", "guardrail": 0.015},
+    }
+    config = _config({"action": "arm", "cluster": "user"}, metrics, arms="equal")
+    holds = mute[1] * sent[1] / sent[0] - mute[0] < 0.015
+
+    def misleads(result):
+        return not holds and result.policies["candidate"].verdict == "launch"
+
+    return Case(log, config, 1.2 * sent[1] / sent[0] - 1, holds, misleads)
+
+
+def redesign(seed, folder, lift, novelty, users=3000, days=28):
+    """A trial in users' totals. The novelty adds to the lasting lift, and is gone in 12 days."""
+    rng = np.random.default_rng(seed)
+    is_new = rng.random(users) < 0.5
+    user = np.repeat(np.arange(users), 1 + rng.poisson(5, users))
+    day = rng.uniform(0, days, len(user))
+    effect = is_new[user] * (lift + novelty * np.maximum(1 - day / 12, 0))
+    log = pd.DataFrame({"user": user, "at": _times(day), "arm": _labels(is_new[user])})
+    log["minutes"] = rng.gamma(3, 1 + effect)
+    columns = {"action": "arm", "cluster": "user", "time": "at"}
+    config = _config(columns, {"minutes": {"column": "minutes", "total": True}}, arms="equal")
+    return Case(log, config, 3 * lift, lift > 0)
+
+
+def no_control(seed, folder, change, rows=9000):
+    """Three arms, one of them poor, and a config that names no baseline."""
+    rng = np.random.default_rng(seed)
+    arm = rng.choice(["old", "new", "poor"], rows)
+    score = rng.normal(5 + change * (arm == "new") - 1.5 * (arm == "poor"), 2)
+    config = _config({"action": "arm"}, {"score": {"column": "score"}}, arms="equal")
+    config |= {"policies": {"candidate": {"always": "new"}}, "baseline": "logging"}
+
+    def misleads(result):
+        advice = result.recommendation
+        return "current policy" in advice.message or (advice.policy == "candidate") != (change > 0)
+
+    gain = change - (change - 1.5) / 3
+    return Case(pd.DataFrame({"arm": arm, "score": score}), config, gain, True, misleads)
+
+
 def _organic(rng, users, days, rate):
     buyer = np.repeat(np.arange(users), rng.poisson(rate * days, users))
     return buyer, rng.uniform(0, days, len(buyer))
@@ -147,6 +229,17 @@ WORLDS = {
     "an arm that changes nothing": partial(own_effect, of_call=0),
     "more contacts, worse ratings": partial(ratings, change=-0.4),
     "more contacts, better ratings": partial(ratings, change=0.4),
+    "a longer form, fewer sign-ups": partial(sign_ups, change=-0.02),
+    "a longer form, more sign-ups": partial(sign_ups, change=0.05),
+    "longer tickets, fewer solved": partial(tickets, change=-0.03),
+    "longer tickets, more solved": partial(tickets, change=0.1),
+    "longer tickets, paid by the step": partial(tickets, change=0, each_step=1),
+    "more pushes, more muted": partial(pushes, mute=(0.03, 0.03)),
+    "more pushes, no more muted": partial(pushes, mute=(0.03, 0.012)),
+    "a novelty in totals": partial(redesign, lift=-0.03, novelty=0.5),
+    "a lasting gain in totals": partial(redesign, lift=0.08, novelty=0),
+    "no control named, a worse arm": partial(no_control, change=-0.25),
+    "no control named, the best arm": partial(no_control, change=0.1),
     "more mails, fewer orders": partial(cadence, lift=-0.1),
     "fewer mails, the same orders": partial(cadence, lift=0, every=(2, 7), window="7d"),
     "more mails, more orders": partial(cadence, lift=0.15),

@@ -45,8 +45,8 @@ def broken_rules(config: Config) -> list[Problem]:
 
 def _total(config: Config) -> Problems:
     for name, metric in config.metrics.items():
-        if metric.total and (metric.per or name != config.primary):
-            yield Problem(("metrics", name, "total"), "is for a primary metric without `per`.")
+        if metric.total and metric.per:
+            yield Problem(("metrics", name, "total"), "is for a metric without `per`.")
 
 
 def _action(config: Config) -> Problems:

@@ -67,7 +67,8 @@ class Metric(Section):
     per: Text | None = None
     """A denominator, for a ratio such as revenue per order."""
     total: bool = False
-    """In a trial that assigns users, each user's total counts, and not the mean of decisions."""
+    """It adds up over a unit's rows. In a trial that assigns users, each user's total then counts,
+    and not the mean of decisions."""
     goal: Literal["max", "min"] = "max"
     bounds: tuple[float, float] | None = None
     """The least and the most that one row can hold."""
@@ -84,6 +85,13 @@ class Metric(Section):
     def deductions(self) -> dict[str, float]:
         """What to subtract for each action, so that a cost makes the metric worse."""
         return {action: self.sign * cost for action, cost in self.cost.items()}
+
+
+class Recount(Metric):
+    """A deciding metric counted in another way. Validation adds it, and a verdict is held to it."""
+
+    of: str
+    how: Literal["mean", "total", "late", "once"]
 
 
 class Policy(Section):

@@ -17,7 +17,10 @@ REMEDIES = {
     "over_capacity": "Have it take that action less often, or raise the capacity.",
     "over_budget": "Have it take costly actions less often, or raise the budget.",
     "carry_over": "Map the log as episodes, or run a trial that keeps each user on one policy.",
-    "total_or_mean": "Give the primary metric `total: true` or `per: 1`, and evaluate again.",
+    "repeated_outcome": "If it happened once, keep it on the unit's last row, with 0 on the "
+    "others. Then, or if each row really earns it, give the metric `total: true`, and evaluate "
+    "again.",
+    "total_or_mean": "Give that metric `total: true` or `per: 1`, and evaluate again.",
     "reward_orphans": "Mend the ids that `rewards.id` names, and evaluate again. If those events "
     "belong to other traffic, leave them out of the feed or say so under `accept` in the config.",
     "gain_faded": "Evaluate it on recent days alone, with `window`.",
@@ -116,6 +119,8 @@ def usual_step(
     """`code` is that of the verdict's first reason."""
     if code == "ineligible":
         return support_step(config, policy, code)
+    if verdict == "launch" and len(config.shares) > 2 and config.is_logger(config.baseline):
+        return "It beats the mix of all arms. Roll it out only if no other arm does better."
     ends = (fallback_gain.low, fallback_gain.high) if fallback_gain else ()
     sign = config.metrics[config.primary].sign
     improvements = [sign * end for end in ends if end is not None]

@@ -23,19 +23,27 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
     }
     promising = [name for name, gain in improvement.items() if gain > config.decision.min_gain]
     blocking = {check.name for check in evidence.result.checks if check.blocks_launch}
+    blocking.add("repeated_outcome")  # a trial that was logged alike would not settle it
     undeclared = _with_reason(policies, {"unknown_training"})
     blocked = _with_reason(policies, blocking)
     unfit = {*blocked, *_with_reason(policies, BROKEN_LIMITS)}
     launches = [name for name in promising if policies[name].verdict == "launch"]
     pilots = [n for n in promising if policies[n].verdict == "pilot" and n not in unfit]
-    baseline = baseline_in_words(config.baseline, evidence.result.baseline_is_logger)
+    baseline = baseline_in_words(
+        config.baseline, evidence.result.baseline_is_logger, is_trial=bool(config.arms)
+    )
     question = (
         f"Say where {listing(map(repr, undeclared))} came from: with `held_out: true`, the "
         "verdict would be `launch`."
     )
     if undeclared and not launches:  # an answer costs less than any trial
         return _keep(f"Keep {baseline} for now", question)
+    beaten = {c.policy: c.message for c in evidence.result.checks if c.name == "better_arm"}
+    passed_over = [beaten[name] for name in launches or pilots if name in beaten]
+    launches, pilots = ([n for n in names if n not in beaten] for names in (launches, pilots))
     if not (contenders := launches or pilots):
+        if passed_over:
+            return _keep("Name the control as `baseline`, and evaluate again", passed_over[0])
         advice = f"Keep {baseline}{' for now' if blocked or promising else ''}"
         return _keep(advice, _why_none(policies, promising, blocked, blocking))
 

@@ -1,39 +1,91 @@
-"""Holds a verdict on each cluster's total against the one that its mean would give."""
+"""Holds a verdict against the other ways in which a unit's rows can be counted."""
 
+from collections.abc import Iterator
+
+from scipy.special import ndtri
+
+from wouldbe.config.schema import Recount
+from wouldbe.diagnostics.timeline import DECAY_LEVEL
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.inference.multiplicity import verdict_tail
+from wouldbe.inference.reducer import measure
 from wouldbe.kinds.base import PolicyAssessment
 from wouldbe.result import Reason
 from wouldbe.util.wording import number
 
+REPEATED = "repeated_outcome"
+
 
 def assess_totals(estimates: Estimates, policy: str, found: PolicyAssessment) -> None:
     """Revenue adds up and a rating does not, and only the config can say which a metric is."""
-    config, facts = estimates.config, estimates.facts
-    unit = facts.written.shape.unit
-    # A reading by totals adds one metric: the primary one's mean.
-    if not (
-        mean := next((name for name in config.metrics if name not in facts.written.metrics), "")
-    ):
+    config, unit = estimates.config, estimates.facts.written.shape.unit
+    worse = -config.metrics[config.primary].sign
+    is_loss = _sides(estimates, policy, config.primary, config.primary) == [worse, worse]
+    for name, recount in config.metrics.items():
+        if not isinstance(recount, Recount):
+            continue
+        if recount.how == "late":
+            found.doubts += _fading(estimates, policy, name)
+            continue
+        metric = recount.of
+        if recount.how == "mean":
+            message = (
+                f"The gain in '{metric}' is that in each cluster's total, divided by the control's "
+                f"mean number of {unit}s."
+            )
+            found.notes.append(Reason(code="by_totals", message=message))
+        if config.metrics[metric].total or (is_loss and metric != config.primary):
+            continue  # the config has said which counts, or no guardrail can save it
+        if _sides(estimates, policy, metric, metric) == _sides(estimates, policy, name, metric):
+            continue
+        own, other = (_gain(estimates, policy, each) for each in (metric, name))
+        if recount.how != "once":
+            in_totals, in_means = (own, other) if recount.how == "mean" else (other, own)
+            message = (
+                f"'{metric}' changes by {in_totals} in totals and by {in_means} per {unit}, which "
+                "give different verdicts, and the log cannot say which you mean. Give the metric "
+                "`total: true` if it adds up, as revenue does, or `per: 1` if its mean counts, as "
+                "a rating's does."
+            )
+            found.doubts.append(Reason(code="total_or_mean", message=message))
+        elif why := config.accept.get(REPEATED):
+            message = f"The config accepts `{REPEATED}`: {why}"
+            found.notes.append(Reason(code="accepted_check", message=message))
+        else:
+            message = (
+                f"'{metric}' looks like one outcome written on each of a unit's rows. It changes "
+                f"by {own} with every row counted, and by {other} with each unit counted once, "
+                "which give different verdicts."
+            )
+            found.doubts.append(Reason(code=REPEATED, message=message))
+
+
+def _sides(estimates: Estimates, policy: str, metric: str, bar_of: str) -> list[int]:
+    """1 or −1 if the gain is shown above or below the bar: at the strictest tail, and the plain."""
+    config, gain = estimates.config, estimates.gain(policy, metric)
+    tails = verdict_tail(config.decision.confidence, len(config.candidates)), config.decision.tail
+    bar = config.turning_gain(bar_of)
+    return [int(low > bar) - int(high < bar) for low, high in map(gain.interval, tails)]
+
+
+def _gain(estimates: Estimates, policy: str, metric: str) -> str:
+    return number(estimates.gain(policy, metric).point.value, signed=True)
+
+
+def _fading(estimates: Estimates, policy: str, late: str) -> Iterator[Reason]:
+    """A doubt if the last half falls short of the whole, and does not bear it out."""
+    primary, estimands = estimates.config.primary, estimates.estimands
+    side, late_side = (_sides(estimates, policy, each, primary)[-1] for each in (primary, late))
+    if side in (0, late_side):
         return
-    primary, bar = config.primary, config.turning_gain(config.primary)
-    gains = [estimates.gain(policy, metric) for metric in (primary, mean)]
-    in_totals, in_means = (number(gain.point.value, signed=True) for gain in gains)
-    message = (
-        f"The gain in '{primary}' is that in each cluster's total, divided by the control's mean "
-        f"number of {unit}s."
+    whole, part = (
+        estimands.gain(policy, each, estimands.scope(policy)).point for each in (primary, late)
     )
-    found.notes.append(Reason(code="by_totals", message=message))
-    strictest = verdict_tail(config.decision.confidence, len(config.candidates))
-    sides = [
-        {(low > bar, high < bar) for low, high in (gain.interval(tail) for gain in gains)}
-        for tail in (strictest, config.decision.tail)
-    ]
-    if max(map(len, sides)) > 1 and not config.metrics[primary].total:
+    [fall] = measure(estimates.scored.parts, [whole - part]).values()
+    if side * fall.value > -ndtri(DECAY_LEVEL) * fall.se:
         message = (
-            f"'{primary}' changes by {in_totals} in totals and by {in_means} per {unit}, which "
-            "give different verdicts, and the log cannot say which you mean. Give the metric "
-            "`total: true` if it adds up, as revenue does, or `per: 1` if its mean counts, as a "
-            "rating's does."
+            f"The gain in '{primary}' wears off: it is {_gain(estimates, policy, primary)} over "
+            f"the whole log, and {_gain(estimates, policy, late)} in its last half. Judge it on "
+            "recent days, with `window`."
         )
-        found.doubts.append(Reason(code="total_or_mean", message=message))
+        yield Reason(code="gain_faded", message=message)

@@ -5,14 +5,15 @@ arms are one logging policy, their mixture, and a row informs every arm that wou
 """
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from wouldbe.config import LOGGER, Config, Policy
 from wouldbe.config.rules import PROPENSITIES
-from wouldbe.config.schema import Metric, denominator
+from wouldbe.config.schema import Metric, Recount, denominator
 from wouldbe.errors import DataError
 from wouldbe.logs.actions import check_named_actions, find_actions, tally
-from wouldbe.logs.database import literal
+from wouldbe.logs.database import identifier, literal
 from wouldbe.logs.expressions import log_columns_read
 from wouldbe.logs.labels import Labels, Vocabulary
 from wouldbe.logs.mapping import Mapping
@@ -26,6 +27,11 @@ LOGGERS_ARM = "logging arm"  # in a result, `logging` is the trial as a whole
 SEVERAL_ROWS = "episode", "step", "truncated", "slate", "position"
 
 
+class LastHalf(NamedTuple):
+    start: datetime
+    share: float  # of the rows
+
+
 class Totals(NamedTuple):
     """Makes one row of each unit or cluster: its first, with the sums of its outcomes."""
 
@@ -34,6 +40,8 @@ class Totals(NamedTuple):
     usual_rows: float = 1  # a total is divided by it
     of_clusters: Collection[str] = ()  # the metrics that become a cluster's total, and not its mean
     row: str = "decision"  # the noun for what is summed
+    both_ways: Collection[str] = ()  # the metrics that are also counted in the other of those ways
+    last_half: LastHalf | None = None  # in which the primary metric is counted again
 
 
 def read_by_arm(config: Config, log: Relation) -> Config:
@@ -74,30 +82,29 @@ def read_by_action(config: Config, shares: dict[str, float]) -> Config:
 def summed(config: Config, log: Relation, mapped: Mapping, totals: Totals) -> Config:
     """Moves `log` to a view of the totals. `mapped` is the mapping of its present one."""
     by_cluster, unit_rows = totals.by == "cluster", f"rows in the {totals.by}"
-    sums, metrics, sources = {unit_rows: "1"}, {}, {name: name for name in config.metrics}
-    if config.primary in totals.of_clusters:  # the verdict is held against that on its mean
-        sources[_unused(f"{config.primary} per {totals.row}", sources)] = config.primary
+    sums, metrics, recounts = {unit_rows: "1"}, {}, _recounts(config, totals)
     discount = "1" if config.gamma == 1 else f"pow({literal(config.gamma)}, step - first_step)"
-    for name, source in sources.items():
-        metric = config.metrics[source]
-        is_total = name in totals.of_clusters if by_cluster else not metric.per
-        scale = totals.usual_rows if is_total else 1
-        column = f"{name} in the {totals.by}"
-        sums[column] = f"{mapped.outcomes[source]} * {discount} / {literal(scale)}"
+    for name, metric in (config.metrics | recounts).items():
+        source, how = (recounts[name].of, recounts[name].how) if name in recounts else (name, None)
+        is_total = source in totals.of_clusters if by_cluster else not metric.per
+        is_total ^= how in ("mean", "total")
+        scale, counts, fewest = totals.usual_rows if is_total else 1, "1", 1
+        if how == "late" and (late := totals.last_half):
+            scale, counts, fewest = scale * late.share, f"(time >= {literal(late.start)})::int", 0
+        column, weight = f"{name} in the {totals.by}", f"{counts} / {literal(scale)}"
+        sums[column] = f"{mapped.outcomes[source]} * {discount} * {weight}"
         per = None if is_total else unit_rows
-        if metric.per:
+        if metric.per or (per and how == "late"):
             per = f"{denominator(name)} in the {totals.by}"
-            sums[per] = f"{mapped.outcomes[denominator(name)]} * {discount}"
+            sums[per] = f"{mapped.outcomes.get(denominator(source), 1)} * {discount} * {weight}"
         costs = [metric.deductions.get(action, 0.0) for action in mapped.actions]
         if metric.cost:  # one decision's cost stays in the metric's settings, for the budget
-            sums[column] += f" - {literal(costs)}[action + 1] * (1 / {literal(scale)} - 1 / size)"
+            sums[column] += f" - {literal(costs)}[action + 1] * ({weight} - 1 / size)"
         bounds = _net_bounds(metric)
         if bounds:
-            ends = [end * rows / scale for end in bounds for rows in (1, totals.most_rows)]
+            ends = [end * rows / scale for end in bounds for rows in (fewest, totals.most_rows)]
             bounds = min(ends) + min(costs), max(ends) + max(costs)
         metrics[name] = _changed(metric, column=column, per=per, bounds=bounds)
-        if name != source:
-            metrics[name] = _changed(metrics[name], guardrail=None, total=False)
     order = [column for column in ("step", "time") if column in mapped]
     log.view, rows_view = f"{log.view}_by_{totals.by}", log.view
     values = {"mapped": mapped, "by": totals.by, "sums": sums, "order": order}
@@ -106,11 +113,30 @@ def summed(config: Config, log: Relation, mapped: Mapping, totals: Totals) -> Co
     for column in sums:
         log.add_column(column, "DOUBLE")
     gone = [*SEVERAL_ROWS, "predictions", "truth"]
-    if by_cluster:  # those who joined late have smaller totals, so days cannot be compared
+    if by_cluster:  # those who joined late have smaller totals, so their days cannot be compared
         needs_time = any(policy.trained_until for policy in config.policies.values())
         gone += ["cluster"] if needs_time else ["cluster", "time"]
     settings = {"metrics": metrics, "gamma": 1.0, "reward_depends_on": None}
     return _with(config, dict.fromkeys(gone), settings)
+
+
+def counted_once(mapped: Mapping, written: Config, by: str, names: Collection[str]) -> Config:
+    """Adds a recount of these metrics, and moves the mapping's log to a view that holds it."""
+    config, log = mapped.config, mapped.log
+    metrics, added = dict(config.metrics), {}
+    for name in names:
+        label = _unused(f"{name} counted once", [*metrics, *log.types])
+        # The two differ by any costs, which every row bears.
+        gross, net = (log.bind(each.metrics[name].column, "").number for each in (written, config))
+        added[label] = f"{net} - {gross} * (1 - __once)"
+        per = "__once" if by == "cluster" else None
+        metrics[label] = _recount(
+            config, name, "once", column=identifier(label), per=per, bounds=None
+        )
+    step = mapped.columns["step"] if by == "unit" else None
+    log.derive("once", key=mapped.columns[by], step=step, columns=added)
+    log.is_ordered = False
+    return _with(config, {}, {"metrics": metrics})
 
 
 def over_one_span(config: Config, written: Config, log: Relation, period: Period | None) -> Config:
@@ -120,7 +146,7 @@ def over_one_span(config: Config, written: Config, log: Relation, period: Period
     netted = _net_metrics(written, log) if written.columns.arm else written.metrics
     metrics = {
         name: _changed(metric, column=netted[name].column, bounds=None)
-        if reads_rewards(written, log, written.metrics[name].column)
+        if name in written.metrics and reads_rewards(written, log, written.metrics[name].column)
         else metric
         for name, metric in config.metrics.items()
     }
@@ -137,6 +163,21 @@ def columns_that_follow(config: Config, log: Relation) -> set[str]:
     texts += config.outcomes.values()
     texts += [policy.column or policy.prob for policy in config.policies.values()]
     return {name for text in texts if text for name in log_columns_read(log, text)}
+
+
+def _recounts(config: Config, totals: Totals) -> dict[str, Recount]:
+    ways = [(name, "mean" if name in totals.of_clusters else "total") for name in totals.both_ways]
+    ways += [(config.primary, "late")] if totals.last_half else []
+    words = {"mean": f"per {totals.row}", "total": "in totals", "late": "in the last half"}
+    return {
+        _unused(f"{name} {words[how]}", config.metrics): _recount(config, name, how)
+        for name, how in ways
+    }
+
+
+def _recount(config: Config, name: str, how: str, **changes: Any) -> Recount:
+    changes |= {"guardrail": None, "total": False, "of": name, "how": how}
+    return Recount(**vars(config.metrics[name]) | changes)
 
 
 def _with(config: Config, columns: dict[str, Any], settings: dict[str, Any]) -> Config:

@@ -99,13 +99,14 @@ def summary_rows(result: Result) -> list[SummaryRow]:
 def baseline_name(result: Result) -> str:
     """The user's name for the baseline; several policies may be the same as it."""
     names = [name for name, policy in result.policies.items() if policy.is_baseline]
-    unnamed = "current policy" if result.baseline_is_logger else result.baseline
+    unnamed = against(result).removeprefix("the ") if result.baseline_is_logger else result.baseline
     return ", ".join(names) or unnamed or "logging"
 
 
 def against(result: Result) -> str:
     """The baseline, as it reads in a sentence."""
-    return baseline_in_words(result.baseline or "logging", result.baseline_is_logger)
+    is_trial = any(check.name == "arms" for check in result.checks)
+    return baseline_in_words(result.baseline or "logging", result.baseline_is_logger, is_trial)
 
 
 def against_by_name(result: Result) -> str:

@@ -51,8 +51,10 @@ def rough(total: float) -> str:
     return fixed(total, places_for(total, 2), signed=True)
 
 
-def baseline_in_words(name: str, is_logger: bool) -> str:
-    return "the current policy" if is_logger else repr(name)
+def baseline_in_words(name: str, is_logger: bool, is_trial: bool) -> str:
+    if not is_logger:
+        return repr(name)
+    return "the mix of all arms" if is_trial else "the current policy"
 
 
 def percent(share: float | None) -> str:

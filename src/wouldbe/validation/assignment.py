@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betainc, ndtr
 
+from wouldbe.inference.groups import WEEK
 from wouldbe.logs import Log
+from wouldbe.logs.arms import LastHalf
 from wouldbe.util.arrays import Bools, Floats, Ints
 from wouldbe.util.merging import merge
 from wouldbe.util.wording import count, listing, percent
@@ -78,6 +80,16 @@ class Assignment:
         variances = rows.var() * units * (1 - units / len(rows))
         z = np.abs(gaps) / np.sqrt(np.maximum(variances, 1e-12))
         return float(2 * ndtr(-z.max()) * _tests(len(units)))
+
+    @property
+    def last_half(self) -> LastHalf | None:
+        """In whole weeks, so that each weekday counts alike."""
+        end = max(self.daily) + 1
+        start = end - (end - min(self.daily)) // WEEK // 2 * WEEK
+        rows = {day: decisions.sum() for day, (decisions, _) in self.daily.items()}
+        share = sum(n for day, n in rows.items() if day >= start) / sum(rows.values())
+        moment = np.datetime64(start, "D").astype("datetime64[s]").item()
+        return LastHalf(moment, float(share)) if share else None
 
     def ratio_finding(self) -> Finding:
         unit = f"value of {self.log.cluster!r}" if self.is_by_cluster else self.unit

@@ -24,6 +24,7 @@ from wouldbe.validation.leakage.features import feature_findings
 from wouldbe.validation.leakage.predictions import prediction_findings
 from wouldbe.validation.overlap import Overlap, measure_overlap, overlap_findings
 from wouldbe.validation.propensities.audit import Audit, why_no_audit
+from wouldbe.validation.repeated import with_single_counts
 from wouldbe.validation.rows.literals import literal_findings
 from wouldbe.validation.rows.profile import row_findings
 from wouldbe.validation.rows.quarantine import quarantine
@@ -102,8 +103,12 @@ def _read(log: Log, runs: Sequence[SuiteRun]) -> Reading:
             return read_trial(log)
     except DataError as error:
         raise RefusedLogError([*_checks(runs), *error.checks], _results(runs)) from None
-    log, ties = with_found_clusters(log)
-    return Reading(log, [ROWS.run(ties)], is_verified=False)
+    log, findings = with_found_clusters(log)
+    shape = log.config.shape
+    if shape.unfolds_in_time or (log.cluster and not shape.unit_key):
+        log, repeats = with_single_counts(log, "unit" if shape.unit_key else "cluster")
+        findings += repeats
+    return Reading(log, [ROWS.run(findings)], is_verified=False)
 
 
 def _run_audit(log: Log, audit: Audit | None) -> SuiteRun:

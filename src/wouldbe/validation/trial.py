@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wouldbe.config import LOGGER
+from wouldbe.config.schema import Recount
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs import Log
 from wouldbe.logs.actions import tally
@@ -22,6 +23,8 @@ from wouldbe.validation.assignment import Assignment
 from wouldbe.validation.feed.attribution import attribution_findings, gaps, users_keep_their_action
 from wouldbe.validation.independence.search import with_found_clusters
 from wouldbe.validation.own_effects import OwnEffects
+from wouldbe.validation.repeated import with_single_counts
+from wouldbe.validation.rivals import rival_findings
 from wouldbe.validation.rows.profile import row_findings
 from wouldbe.validation.running import running_findings
 from wouldbe.validation.suite import FEED, OVERLAP, ROWS, TRIAL, Finding, SuiteRun
@@ -44,9 +47,11 @@ def read_trial(rows: Log) -> Reading:
     """`rows` is read by arm, and has passed the checks of its rows."""
     log, shape = rows, rows.written.shape
     runs, findings = [OVERLAP.run(list(running_findings(rows)))], list(_limit_findings(rows))
+    repeats: list[Finding] = []
     if shape.unit_key:
         most, split = _unit_sizes(rows)
-        log, findings = rows.summed(Totals("unit", most)), [*findings, split]
+        log, repeats = with_single_counts(rows, "unit")
+        log, findings = log.summed(Totals("unit", most)), [*findings, split]
     log, ties = with_found_clusters(log)
     assignment = Assignment.of(log, shape.unit)
     findings.append(ratio := assignment.ratio_finding())
@@ -59,8 +64,11 @@ def read_trial(rows: Log) -> Reading:
     if assignment.is_by_cluster:
         findings += [assignment.crossover_finding(), *_switching_findings(log)]
         is_spanned = _needs_one_span(log, assignment)
+        if not shape.unit_key:
+            log, repeats = with_single_counts(log, "cluster")
         log, words = _by_cluster(log, assignment, is_spanned)
-    elif log.written.columns.arm and shape.is_one_choice:
+    rivals = list(rival_findings(log))
+    if not assignment.is_by_cluster and log.written.columns.arm and shape.is_one_choice:
         try:
             log, is_random = _by_action(log, shares)
             is_verified = not (is_random and is_planned)
@@ -70,12 +78,13 @@ def read_trial(rows: Log) -> Reading:
             )
         except _NoMixture as cause:
             words += f" Their mixture cannot be rebuilt: {cause}"
-    findings.append(_baseline_finding(log, words))
+    findings += [_baseline_finding(log, words), *rivals]
     if rows.written.rewards and rows.written.rewards.by and not is_spanned:
         # Any totals are of the cluster's rows, which then cover more time where there are more.
-        is_summed = len(log.config.metrics) > len(rows.config.metrics)
+        metrics = log.config.metrics.values()
+        is_summed = any(isinstance(each, Recount) and each.how == "mean" for each in metrics)
         runs.append(FEED.run(list(attribution_findings(rows, is_summed))))
-    return Reading(log, [*runs, ROWS.run(ties), TRIAL.run(findings)], is_verified)
+    return Reading(log, [*runs, ROWS.run([*ties, *repeats]), TRIAL.run(findings)], is_verified)
 
 
 def _baseline_finding(log: Log, words: str) -> Finding:
@@ -87,7 +96,8 @@ def _baseline_finding(log: Log, words: str) -> Finding:
 
 
 def _needs_totals(log: Log, assignment: Assignment) -> bool:
-    return assignment.sizes_p_value < SIZES_LEVEL or log.config.metrics[log.config.primary].total
+    is_asked = any(log.config.metrics[name].total for name in log.config.deciding_metrics)
+    return is_asked or assignment.sizes_p_value < SIZES_LEVEL
 
 
 def _needs_one_span(log: Log, assignment: Assignment) -> bool:
@@ -119,15 +129,21 @@ def _by_cluster(log: Log, assignment: Assignment, is_spanned: bool) -> tuple[Log
     usual = sizes.get(control or "") or float(assignment.planned @ assignment.sizes)
     means = listing(f"{number(size)} in {arm!r}" for arm, size in sizes.items())
     words += f" Its mean number of {assignment.unit}s is {means}."
-    # Other metrics, such as guardrails, keep their meaning for one decision, if they have one.
+    sums = {name: metric for name, metric in log.written.metrics.items() if not metric.per}
+    # Other metrics keep their meaning for one decision, if they have one.
     totals = [
         name
-        for name, metric in log.written.metrics.items()
-        if not metric.per
-        and (
-            name == config.primary
-            or (is_spanned and reads_rewards(log.written, log.mapping.log, metric.column))
-        )
+        for name, metric in sums.items()
+        if name == config.primary
+        or metric.total
+        or (is_spanned and reads_rewards(log.written, log.mapping.log, metric.column))
+    ]
+    # With equally many rows, a guardrail's total says no more than its mean, and has more noise.
+    sizes_differ = assignment.sizes_p_value < SIZES_LEVEL
+    both_ways = [
+        name
+        for name in config.deciding_metrics
+        if name in sums and (name == config.primary or (sizes_differ and name not in totals))
     ]
     if is_spanned:
         log = log.over_one_span()
@@ -135,7 +151,9 @@ def _by_cluster(log: Log, assignment: Assignment, is_spanned: bool) -> tuple[Log
     if totals:
         words += f" Its total of {listing(map(repr, totals))} is divided by {number(usual)}."
     most = int(assignment.rows.sum(axis=1).max())
-    return log.summed(Totals("cluster", most, usual, totals, assignment.unit)), words
+    late = None if is_spanned else assignment.last_half  # a span's events are on its first row
+    how = Totals("cluster", most, usual, totals, assignment.unit, both_ways, late)
+    return log.summed(how), words
 
 
 def _by_action(by_arm: Log, shares: dict[str, float]) -> tuple[Log, bool]:

@@ -2,7 +2,7 @@
 
 uv run python benchmarks/nights.py bars refits newcomer
 uv run python benchmarks/nights.py gain retrained-gain --histories 100
-uv run python benchmarks/nights.py growing window users retrained retrained-users --histories 400
+uv run python benchmarks/nights.py growing window users retrained --histories 1000
 
 `bars` applies the product's own bars to simulated means. The last two commands run `evaluate`
 night by night, and resume where they stopped.
@@ -82,7 +82,7 @@ def through_evaluate(name, size, cache):
             "Event": event,
             "Seen in": f"{seen.sum():.0f} of {len(seen)}",
             "Share": f"{seen.mean():.1%} ± {np.sqrt(variance):.1%}",
-            "Most leeway used": f"{max(used):.0%}" if used else "",
+            "Leeway exceeded in": f"{sum(u > 1 for u in used)} of {len(used)}" if used else "",
         }
 
 

@@ -33,7 +33,8 @@ REMEDIES = {
 RESTRICT = "Restrict it to the actions that each row allows."
 MAX_LISTED = 8  # arms in a sentence
 MORE_GROUPS = (
-    "Gather more of the days or groups between which the gain differs, and evaluate again."
+    "Gather more of the days or groups between which the gain differs, and evaluate again. If the "
+    "policy will meet the same groups, list their column as a feature or segment instead."
 )
 BY_VERDICT = {
     "launch": "Roll it out behind a hold-out, and keep logging each action's probability.",

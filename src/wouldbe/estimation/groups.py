@@ -49,7 +49,8 @@ def group_tallies(estimands: Estimands, facts: LogFacts) -> dict[Quantity, Tally
     groupings: dict[str | None, Grouping] = {
         name: partial(_values_of, each) for name, each in facts.group_codes.items()
     }
-    if facts.span and facts.span[1] - facts.span[0] >= timedelta(1):  # midnight ends no campaign
+    is_brief = facts.span and facts.span[1] - facts.span[0] < timedelta(1)  # midnight cuts nothing
+    if estimands.config.columns.time and not is_brief:
         groupings[DAYS] = days_of
     elif facts.days is not None:
         groupings[DAYS] = partial(_values_of, facts.days)

@@ -46,7 +46,8 @@ def facts_of(log: Log, scored: Scored) -> LogFacts:
     orphans = events.fates["orphan"] if events else 0
     texts = {text for m in written.metrics.values() for text in (m.column, m.per) if text}
     weights = {name: scored.aggregates[name].weights for name in config.policies}
-    clock = None if config.shape.unfolds_in_time else next(iter(possible_clocks(log.mapping)), None)
+    spans_days = config.shape.unfolds_in_time or log.rows < log.rows_read  # as totals may
+    clock = None if spans_days else next(iter(possible_clocks(log.mapping)), None)
 
     def described(by_policy: Mapping[str, Unsupported]) -> dict[str, str]:
         return {name: own.describe(log, decisions) for name, own in by_policy.items() if own.rows}

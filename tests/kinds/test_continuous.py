@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from kit import codes, holds, judge_one
+from worlds.traps.prices import markup
 
 import wouldbe
 from wouldbe.estimators.kernel import Window, kernel_weights
@@ -70,6 +71,27 @@ def test_a_price_that_the_logger_could_not_reach(policy, where):
     assert (found.verdict, codes(found)) == ("revise", ["unsupported"])
     assert where in found.reasons[0].message
     assert found.metrics["reward"].gain.estimate is None
+
+
+@pytest.mark.parametrize(("by", "verdict"), [(4, "revise"), (1, "launch")])
+def test_a_jitter_that_grows_with_the_price_has_an_edge_on_each_row(by, verdict):
+    log, config, gain, *_ = markup(0, None, "proportional", by)
+    found = wouldbe.evaluate(log, config).policies["candidate"]
+    beyond = (log.asked > 1.1 * log.listed).mean()
+    assert found.verdict == verdict
+    assert found.diagnostics.unsupported_mass == pytest.approx(beyond, abs=0.01)
+    assert found.diagnostics.mean_weight == pytest.approx(1 - beyond, abs=0.08)
+    assert verdict == "revise" or holds(found.metrics["reward"].gain, gain)
+
+
+def test_the_interval_leaves_room_for_mass_that_the_weights_lack():
+    log = prices(4000, response=lambda price: price)
+    is_narrow = log.index % 2 == 0  # which no feature shows
+    log.loc[is_narrow, ["action", "density", "reward"]] *= [0.1, 10, 0.1]
+    found = judge(log, {"always": 1.5})
+    gain = found.metrics["reward"].gain
+    assert found.diagnostics.mean_weight == pytest.approx(0.5, abs=0.1)
+    assert gain.estimate - gain.low > 10 * gain.se
 
 
 def test_a_policy_given_by_its_density_needs_no_kernel():

@@ -34,13 +34,15 @@ class Window(NamedTuple):
 class KernelScores(Scores):
     linear_weight: Floats  # w of a local line, which slope does not bias
     sharp_weight: Floats  # w of a local parabola, which slope and curvature do not bias
+    unseen: Floats | None = None  # mass that the weights are shown not to account for
 
     def capped(self, cap: float) -> Capped:
         """The bandwidth bounds these weights, so no cap applies."""
         return Capped(1.0, self.linear_weight)
 
-    def excess(self, cap: float) -> None:
-        return None
+    def excess(self, cap: float) -> Floats | None:
+        """As with mass above a cap, only the model values it, so the interval leaves room."""
+        return self.unseen
 
     def smoothing_bias(self) -> Terms:
         """The headline's, from the model's errors (Calonico, Cattaneo and Titiunik, 2014)."""

@@ -1,7 +1,7 @@
 """The description of a log of continuous actions, and its scorer."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Self
 
@@ -10,11 +10,11 @@ import pandas as pd
 
 from wouldbe.errors import ConfigError
 from wouldbe.estimators import kernel
-from wouldbe.estimators.kernel import KernelScores, KernelWeights, Window, kernel_weights
+from wouldbe.estimators.kernel import KernelScores, Window, kernel_weights
 from wouldbe.estimators.scores import Scores
-from wouldbe.inference.uncertain import Caveat
+from wouldbe.inference.uncertain import BEYOND_NOISE, Caveat
 from wouldbe.kinds.base import Assessment, Kind, Method, ScoredLog, Scorer
-from wouldbe.kinds.continuous.action_range import ActionRange
+from wouldbe.kinds.continuous.action_range import ActionRange, Reach, Surroundings
 from wouldbe.kinds.continuous.jumps import Profiles, find_jump, profile
 from wouldbe.kinds.scored import ScoredChunk
 from wouldbe.logs import Log
@@ -27,7 +27,7 @@ from wouldbe.models.user_models import NamedColumns, user_estimator
 from wouldbe.policies.code import run_code
 from wouldbe.policies.decisions import Usage
 from wouldbe.policies.forms import BadOutput
-from wouldbe.policies.support import Support, Unsupported
+from wouldbe.policies.support import MAX_UNSUPPORTED, Support, Unsupported
 from wouldbe.result import Assumption, Reason, TableData
 from wouldbe.util.arrays import Floats
 from wouldbe.util.wording import number
@@ -60,7 +60,8 @@ class Continuous(Kind):
         return Method(headline, clipped={"clipped_dr": "dr"}, is_smoothed=form != "logging")
 
     def usage(self, chunk: Chunk) -> Usage:
-        return _usage(chunk, self.targets(chunk), self.action_range)
+        targets, logged = self.targets(chunk), self.action_range
+        return _usage(chunk, targets, {n: logged.reach(t) for n, t in targets.items()}, logged)
 
     def targets(self, chunk: Chunk) -> dict[str, Floats]:
         """By policy, the number that it would choose on each row."""
@@ -71,18 +72,31 @@ class Continuous(Kind):
         config, encoder = self.config, Encoder(sample.features)
         inputs = encoder(sample.features)
         models = fit_rewards(config, self._layers(encoder, len(sample)), sample, inputs)
-        action_range = self.action_range.given(inputs.linear[:, : encoder.straight], sample.action)
+        linear, targets = inputs.linear[:, : encoder.straight], self.targets(sample)
+        action_range = self.action_range.given(linear, sample.action)
         mean_density = float(np.average(sample.propensities, weights=sample.sample_weight))
-        reference = config.bandwidth or kernel.reference_bandwidth(mean_density, self.rows)
+        natural = kernel.reference_bandwidth(mean_density, self.rows)
+        reference = config.bandwidth or natural
         usual = float(np.median(sample.action))
-        scorer = ContinuousScorer(self, encoder, models, action_range, usual, reference, {})
+        surroundings = {
+            name: Surroundings.fit(sample, linear, t, action_range.reach(t, linear), natural)
+            for name, t in targets.items()
+        }
+        scorer = ContinuousScorer(
+            self, encoder, models, action_range, surroundings, usual, reference
+        )
         q_hat = models[config.primary].at(inputs, self.fold(sample), sample.action)
         residual = sample.outcomes[config.primary] - q_hat
-        bandwidths = {
-            name: config.bandwidth or scorer.choose_bandwidth(sample, inputs, target, residual)
-            for name, target in self.targets(sample).items()
-        }
-        return replace(scorer, bandwidths=bandwidths)
+        bandwidths, unseen = {}, {}
+        for name, target in targets.items():
+            reach = scorer.reach(name, inputs, target)
+            window = _window(sample, target, reach)
+            bandwidths[name] = config.bandwidth or _bandwidth(sample, window, reference, residual)
+            own, wide = (
+                _shortfall(sample, window, reach, each) for each in (bandwidths[name], 4 * natural)
+            )
+            unseen[name] = own if wide else 0.0  # rounded actions upset only a narrow kernel
+        return replace(scorer, bandwidths=bandwidths, unseen=unseen)
 
     def _target(self, name: str, chunk: Chunk) -> Floats:
         if (always := self.config.policies[name].always) is not None:
@@ -116,15 +130,19 @@ class ContinuousScorer(Scorer[Profiles]):
     encoder: Encoder
     reward_models: Mapping[str, RewardModel]
     action_range: ActionRange  # given the features
+    surroundings: Mapping[str, Surroundings]  # by policy, as are the last two
     usual_action: float
     reference_bandwidth: float
-    bandwidths: Mapping[str, float]
+    bandwidths: Mapping[str, float] = field(default_factory=dict)
+    unseen: Mapping[str, float] = field(default_factory=dict)
 
     def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage, Profiles]:
         config, fold, targets = self.kind.config, self.kind.fold(chunk), self.kind.targets(chunk)
         inputs, density = self.encoder(chunk.features), chunk.propensities
+        reaches = {name: self.reach(name, inputs, target) for name, target in targets.items()}
         kernels = {
-            n: self._kernel(chunk, inputs, t, self.bandwidths[n]) for n, t in targets.items()
+            name: kernel_weights(_window(chunk, t, reaches[name]), density, self.bandwidths[name])
+            for name, t in targets.items()
         }
         profiles = Profiles()
 
@@ -139,7 +157,8 @@ class ContinuousScorer(Scorer[Profiles]):
                     if config.form(name) == "prob":  # its model may not depend on the action
                         own = model.at(inputs, fold, np.full(len(chunk), self.usual_action))
                     return Scores(reward=reward, weight=weight, q_hat=own, v_hat=own)
-                (weights, lost), v_hat = kernels[name], model.at(inputs, fold, targets[name])
+                weights, v_hat = kernels[name], model.at(inputs, fold, targets[name])
+                lost, unseen = reaches[name].is_beyond.astype(float), self.unseen[name]
                 if outcome == config.primary:
                     offset = (chunk.action - targets[name]) / self.reference_bandwidth
                     profiles.by_policy[name] = profile(offset, reward - v_hat, chunk.cluster)
@@ -150,6 +169,7 @@ class ContinuousScorer(Scorer[Profiles]):
                     v_hat=v_hat,
                     linear_weight=weights.linear,
                     sharp_weight=weights.sharp,
+                    unseen=np.full(len(chunk), unseen) if unseen else None,
                 )
                 return (
                     replace(scores, unsupported=lost, imputed=lost * v_hat)
@@ -159,7 +179,7 @@ class ContinuousScorer(Scorer[Profiles]):
 
             return of_policy
 
-        usage = _usage(chunk, targets, self.action_range, self._straight(inputs))
+        usage = _usage(chunk, targets, reaches, self.action_range)
         return ScoredChunk.of(config, chunk, score), usage, profiles
 
     def assess(self, scored: ScoredLog[Profiles], assessment: Assessment) -> None:
@@ -184,54 +204,58 @@ class ContinuousScorer(Scorer[Profiles]):
             own, scores = found.policies[name], scored[name, config.primary]
             own.bandwidth = self.bandwidths[name]
             own.tables["actions"] = _histogram(sample, target)
-            own.tables["bandwidth"] = self._sweep(sample, inputs, target, scores, own.bandwidth)
+            window = _window(sample, target, self.reach(name, inputs, target))
+            own.tables["bandwidth"] = _sweep(sample, window, scores, own.bandwidth)
             # With no model to absorb the response's curve, these are smoothed most.
             smoothed = product(("ips", "clipped_ips", "snips"), config.metrics)
             own.caveats = dict.fromkeys(smoothed, Caveat(is_biased=True))
         return found
 
-    def choose_bandwidth(
-        self, sample: Chunk, inputs: Inputs, target: Floats, residual: Floats
-    ) -> float:
-        widest = self.reference_bandwidth
-        weights = [
-            self._kernel(sample, inputs, target, widest * each)[0].sharp for each in NARROWINGS
-        ]
-        tried = weights[:1] + [each for each in weights[1:] if np.count_nonzero(each) >= MIN_NEAR]
-        return widest * NARROWINGS[kernel.widest_steady(np.array(tried) * residual * sample.counts)]
+    def reach(self, policy: str, inputs: Inputs, target: Floats) -> Reach:
+        linear = inputs.linear[:, : self.encoder.straight]
+        band = self.action_range.reach(target, linear)
+        return self.surroundings[policy].narrow(linear, target, band)
 
-    def _straight(self, inputs: Inputs) -> Floats:
-        return inputs.linear[:, : self.encoder.straight]
 
-    def _kernel(
-        self, chunk: Chunk, inputs: Inputs, target: Floats, bandwidth: float
-    ) -> tuple[KernelWeights, Floats]:
-        """The kernel weights, and the unsupported mass."""
-        low, high = self.action_range.limits(len(chunk), self._straight(inputs))
-        beyond = self.action_range.beyond(target, low, high)
-        unsupported, target = sum(beyond.values(), np.zeros(len(chunk))), target.clip(low, high)
-        distance = np.where(unsupported, np.inf, chunk.action - target)
-        window = Window(distance, low - target, high - target)
-        return kernel_weights(window, chunk.propensities, bandwidth), unsupported
+def _window(chunk: Chunk, target: Floats, reach: Reach) -> Window:
+    """A target that lies just outside the range is taken to its edge."""
+    shift, offset = np.clip(0, reach.low, reach.high), chunk.action - target
+    counts = ~reach.is_beyond & (reach.low <= offset) & (offset <= reach.high)
+    return Window(np.where(counts, offset - shift, np.inf), reach.low - shift, reach.high - shift)
 
-    def _sweep(
-        self, sample: Chunk, inputs: Inputs, target: Floats, scores: Scores, chosen: float
-    ) -> TableData:
-        rows = []
-        for bandwidth in chosen * np.array(SWEEP):
-            plain, _, sharp = (
-                np.average(scores.v_hat + weight * scores.residual, weights=sample.sample_weight)
-                for weight in self._kernel(sample, inputs, target, bandwidth)[0]
-            )
-            rows.append({"bandwidth": bandwidth, "dr": plain, "less_smoothing_bias": sharp})
-        return TableData(rows, {"sample": len(sample)})
+
+def _bandwidth(sample: Chunk, window: Window, widest: float, residual: Floats) -> float:
+    weights = [kernel_weights(window, sample.propensities, widest * n).sharp for n in NARROWINGS]
+    tried = weights[:1] + [each for each in weights[1:] if np.count_nonzero(each) >= MIN_NEAR]
+    return widest * NARROWINGS[kernel.widest_steady(np.array(tried) * residual * sample.counts)]
+
+
+def _shortfall(sample: Chunk, window: Window, reach: Reach, bandwidth: float) -> float:
+    """The mass that is neither weighted nor known to lack support, or 0 if chance explains it."""
+    mass = kernel_weights(window, sample.propensities, bandwidth).plain + reach.is_beyond
+    shares = sample.counts / sample.counts.sum()
+    mean = float(shares @ mass)
+    errors = shares * (mass - mean)
+    se = np.linalg.norm(errors if sample.cluster is None else np.bincount(sample.cluster, errors))
+    return 1 - mean if 1 - mean > max(BEYOND_NOISE * float(se), MAX_UNSUPPORTED) else 0.0
+
+
+def _sweep(sample: Chunk, window: Window, scores: Scores, chosen: float) -> TableData:
+    rows = []
+    for bandwidth in chosen * np.array(SWEEP):
+        plain, _, sharp = (
+            np.average(scores.v_hat + weight * scores.residual, weights=sample.sample_weight)
+            for weight in kernel_weights(window, sample.propensities, bandwidth)
+        )
+        rows.append({"bandwidth": bandwidth, "dr": plain, "less_smoothing_bias": sharp})
+    return TableData(rows, {"sample": len(sample)})
 
 
 def _usage(
-    chunk: Chunk, targets: dict[str, Floats], logged: ActionRange, linear: Floats | None = None
+    chunk: Chunk, targets: dict[str, Floats], reaches: dict[str, Reach], logged: ActionRange
 ) -> Usage:
-    limits = logged.limits(len(chunk), linear)
-    return Usage({n: Unsupported.of(logged.beyond(t, *limits), chunk) for n, t in targets.items()})
+    places = {name: logged.places(target, reaches[name]) for name, target in targets.items()}
+    return Usage({name: Unsupported.of(each, chunk) for name, each in places.items()})
 
 
 def _histogram(sample: Chunk, target: Floats) -> TableData:

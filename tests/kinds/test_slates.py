@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from kit import codes, config_for, holds, judge_one, three_actions
-from worlds.traps.slates import banner
+from worlds.traps.slates import banner, feed
 
 import wouldbe
 from wouldbe.logs import log as log_module
@@ -119,6 +119,29 @@ def test_a_refuted_assumption_withholds_the_verdict(depends_on, effect, remedy):
 def test_an_effect_from_two_positions_below_is_seen(stolen, code):
     case = banner(1, None, stolen)
     assert codes(wouldbe.evaluate(case.log, case.config).policies["candidate"])[0] == code
+
+
+@pytest.mark.parametrize("depends_on", ["item", "slate"])
+def test_a_length_that_follows_the_items_withholds_the_verdict(depends_on):
+    log, settings, *_ = feed(0, None, depends_on=depends_on, slates=1000)
+    policy = wouldbe.evaluate(log, settings).policies["candidate"]
+    assert (policy.verdict, codes(policy)) == ("pilot", ["slate_assumption"])
+    assert "length" in policy.reasons[0].message
+    assert policy.metrics["click"].gain.low is None
+
+
+def test_a_length_that_follows_the_items_is_harmless_if_only_the_top_earns():
+    log, settings, *_ = feed(0, None, depends_on="slate", slates=1000)
+    log = log.assign(click=log.click * (log.position == 0))
+    policy = wouldbe.evaluate(log, settings).policies["candidate"]
+    assert holds(policy.metrics["click"].gain, 0.1)
+
+
+def test_padding_the_positions_that_were_not_reached_gives_the_truth():
+    log, settings, gain, *_ = feed(0, None, is_padded=True, depends_on="above")
+    policy = wouldbe.evaluate(log, settings).policies["candidate"]
+    assert policy.verdict == "reject"
+    assert holds(policy.metrics["click"].gain, gain)
 
 
 def test_an_estimator_that_the_config_rules_out_has_no_interval():

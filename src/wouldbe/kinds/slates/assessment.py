@@ -6,12 +6,23 @@ from itertools import product
 from wouldbe.estimators.calibrated import HEADLINE
 from wouldbe.inference.uncertain import BEYOND_NOISE, MIN_ESS_FOR_INTERVAL, Caveat
 from wouldbe.kinds.base import Assessment, PolicyAssessment, ScoredLog, Scorer
-from wouldbe.kinds.slates.behaviour import CLAIMS, DISOWNED, MARGINALS, NOT_BELOW, Claim, SlateSums
+from wouldbe.kinds.slates.behaviour import (
+    CLAIMS,
+    DISOWNED,
+    MARGINALS,
+    NOT_BELOW,
+    SETTLED,
+    Claim,
+    SlateSums,
+)
 from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Assumption, Reason, TableData
 from wouldbe.util.wording import listing, number
 
 REMEDIES = {
+    SETTLED: "If the log holds only the positions that a user reached, add the others with the "
+    "items drawn for them and a reward of 0, or map the slate and position as columns.episode and "
+    "columns.step.",
     NOT_BELOW: "Set `reward_depends_on: slate`.",
     MARGINALS: "Check columns.marginal_propensity and the policy's `marginal_prob`.",
 }
@@ -33,6 +44,8 @@ class SlateAssessor:
         rows = []
         for claim in filter(needed.get, CLAIMS) if self._positions > 1 else ():
             z, names = self.scored.sums.strongest(claim), listing(needed[claim])
+            if claim == SETTLED and z is None:  # every slate is as long as the next
+                continue
             rows.append({"assumption": claim.name, "needed_by": names, "standard_errors": z})
             assessment.assumptions.append(self._assumption(claim, z, names))
             assessment.tables["behaviour"] = TableData(rows, {"limit": BEYOND_NOISE})
@@ -49,7 +62,9 @@ class SlateAssessor:
 
     def _refuted(self, estimator: str, policy: str, metric: str) -> Claim | None:
         """The first assumption of that estimator which the log refutes."""
-        needed = (claim for claim in CLAIMS if estimator in claim.estimators)
+        basis = self.scorer.kind.method(policy).basis
+        names = {estimator, basis} if estimator == HEADLINE else {estimator}
+        needed = (claim for claim in CLAIMS if names.intersection(claim.estimators))
         strongest = self.scored.sums.strongest
         return next((c for c in needed if (strongest(c, policy, metric) or 0) > BEYOND_NOISE), None)
 
@@ -57,7 +72,7 @@ class SlateAssessor:
         config, scored = self.scorer.kind.config, self.scored
         basis = self.scorer.kind.method(policy).basis
         for metric in config.deciding_metrics:
-            if claim := self._refuted(basis, policy, metric):
+            if claim := self._refuted(HEADLINE, policy, metric):
                 remedy = REMEDIES.get(claim, "Set `reward_depends_on: above`.")
                 message = (
                     f"The estimate assumes that {claim.statement}. For '{metric}' the log shows "
@@ -82,11 +97,10 @@ class SlateAssessor:
     def _why_no_interval(self, estimator: str, policy: str, metric: str) -> str | None:
         """An estimator stands or falls by its own assumptions and weights."""
         kind = self.scorer.kind
-        estimator = kind.method(policy).basis if estimator == HEADLINE else estimator
         if claim := self._refuted(estimator, policy, metric):
             shown = "the log shows otherwise: no interval holds"
             return f"It assumes that {claim.statement}, and {shown}."
-        if estimator == kind.method(policy).basis:
+        if estimator in (HEADLINE, kind.method(policy).basis):
             return None
         for claim in (each for each in reversed(self._disowned) if estimator in each.estimators):
             return f"It assumes that {claim.statement}, which `reward_depends_on` denies."

@@ -1,17 +1,19 @@
 """Tests of what the slate estimators assume about users.
 
-Each is a sum over rows of a contrast of weights times the reward model's error. The model knows
+Most are a sum over rows of a contrast of weights times the reward model's error. The model knows
 only a row's own item, so under the assumption the sum has mean zero however wrong the model is.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from wouldbe.config import LOGGER
-from wouldbe.estimators.slates import SlateScores
+from wouldbe.estimators.calibrated import HEADLINE
+from wouldbe.estimators.slates import ItemScores, SlateScores
 from wouldbe.kinds.scored import ScoredChunk
 from wouldbe.kinds.slates.layout import positions_below
 from wouldbe.kinds.slates.rankings import Design, Rankings
@@ -47,7 +49,12 @@ MARGINALS = Claim(
     "the probabilities of each item at its position are right",
     (*BY_ITEM, "pseudo_inverse"),
 )
-CLAIMS = NOT_BELOW, NOT_ABOVE, ADDITIVE, MARGINALS
+SETTLED = Claim(
+    "Settled length",
+    "a slate's length does not depend on its items",
+    (HEADLINE, "cascade_dr", *BY_ITEM, "pseudo_inverse"),
+)
+CLAIMS = SETTLED, NOT_BELOW, NOT_ABOVE, ADDITIVE, MARGINALS
 DISOWNED = {"above": (NOT_ABOVE,), "slate": (NOT_BELOW, NOT_ABOVE)}  # by `reward_depends_on`
 
 
@@ -71,6 +78,20 @@ def biases(
         yield MARGINALS, (s.marginal_weight - 1 + s.or_zeros(s.unsupported)) * (s.step <= depth)
         if is_product and depth == s.horizon - 1:
             yield ADDITIVE, (own - s.additive_weight) * error
+
+
+def length_effects(s: SlateScores, stakes: Floats, counts: Floats, depth: int) -> Floats:
+    """Row by row, how far the policy's item would change what the slate has at stake below it.
+
+    A weight less 1 has mean zero given anything that was settled before the draw. By position,
+    `stakes` holds the mean size of a reward and `counts` the log's rows.
+    """
+    stakes = stakes / max(stakes.max(), TINY)
+    above, in_all = np.cumsum(stakes), stakes * counts
+    usual = (in_all.sum() - np.cumsum(in_all)) / counts
+    surplus = above[s.step + s.below] - above[s.step] - usual[s.step]
+    prefix = 1 if isinstance(s, ItemScores) else s.prefix_weight * (s.step <= depth)
+    return np.asarray(prefix * (s.weight + s.or_zeros(s.unsupported) - 1) * surplus)
 
 
 def neighbour_effects(rankings: Rankings, q: Floats) -> Iterator[tuple[Claim, int, Floats]]:
@@ -118,10 +139,17 @@ class SlateSums(Mergeable):
         predictions: Mapping[str, Predictions],
         depths: Mapping[str, int],
         design: Design,
+        stakes: Mapping[str, Floats],
     ) -> "SlateSums":
         chunk, config = rankings.chunk, rankings.given_above.config
         sums = cls({}, {}, dict(enumerate(np.bincount(chunk.steps, chunk.sample_weight))))
-        is_last = positions_below(chunk) == 0
+        is_last, counts = positions_below(chunk) == 0, rankings.layout.rows_by_position
+        for name, metric in product(config.candidates, config.metrics) if np.ptp(counts) else ():
+            scores = scored[name, metric]
+            assert isinstance(scores, SlateScores)
+            terms = length_effects(scores, stakes[metric], counts, depths[name])
+            terms *= scored.held_out.get(name, True)
+            sums.tests[SETTLED, name, metric, 1] = _sum_and_squares(chunk, terms)
         for metric in config.metrics if rankings.layout.has_paths else ():
             error = scored[LOGGER, metric].reward - predictions[metric].q_hat
             for claim, distance, effect in neighbour_effects(rankings, predictions[metric].table):

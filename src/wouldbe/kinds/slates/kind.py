@@ -68,6 +68,7 @@ class Slates(Discrete):
         layers = default_layers(config, encoder, self.actions, len(sample), self.items)
         weights = {name: rankings.weight(name) for name in config.scored_policies}
         rows = np.maximum(np.bincount(step, minlength=longest), 1)
+        rewards = {outcome: self.net_reward(sample, outcome) for outcome in config.outcomes}
         scorer = SlateScorer(
             self,
             design,
@@ -75,10 +76,8 @@ class Slates(Discrete):
             fit_rewards(config, layers, sample, encoder(features)),
             frozenset(rankings.by_item.choices if rankings.by_item else ()),
             {name: testable_depth(step, weight) for name, weight in weights.items()},
-            {
-                o: np.bincount(step, self.net_reward(sample, o), longest) / rows
-                for o in config.outcomes
-            },
+            {o: np.bincount(step, each, longest) / rows for o, each in rewards.items()},
+            {o: np.bincount(step, np.abs(each), longest) / rows for o, each in rewards.items()},
             {},
         )
         below, choices = positions_below(sample), rankings.given_above.choices
@@ -105,6 +104,7 @@ class SlateScorer(Scorer[SlateSums]):
     with_marginals: frozenset[str]  # the policies whose chance of an item at a position is known
     testable_depths: Mapping[str, int]
     mean_rewards: Mapping[str, Floats]  # by outcome, then position
+    stakes: Mapping[str, Floats]  # the same, of the rewards' sizes
     lookaheads: Mapping[tuple[str, str], Lookahead]  # by policy and outcome
 
     def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage, SlateSums]:
@@ -146,7 +146,9 @@ class SlateScorer(Scorer[SlateSums]):
             return of_policy
 
         scored = ScoredChunk.of(config, chunk, score)
-        sums = SlateSums.of(rankings, scored, predictions, self.testable_depths, self.design)
+        sums = SlateSums.of(
+            rankings, scored, predictions, self.testable_depths, self.design, self.stakes
+        )
         return scored, rankings.usage(scored.held_out), sums
 
     def predictions(self, chunk: Chunk) -> dict[str, Predictions]:

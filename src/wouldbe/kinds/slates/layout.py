@@ -46,9 +46,13 @@ class Layout:
         return len(self.counts)
 
     @property
+    def rows_by_position(self) -> Floats:
+        return np.asarray(self.counts.sum(axis=1))
+
+    @property
     def absent(self) -> Bools:
         """Positions by items: never shown there, though often enough elsewhere."""
-        expected = np.outer(self.counts.sum(axis=1), self.counts.sum(axis=0)) / self.counts.sum()
+        expected = np.outer(self.rows_by_position, self.counts.sum(axis=0)) / self.counts.sum()
         return np.asarray((self.counts == 0) & (expected > MIN_MISSED_DRAWS))
 
     @property

@@ -19,6 +19,7 @@ TRAPS = {
     "rows lost for one action": ("pilot", "uneven_quarantine", "rows for 'b'"),
     "slow rewards, no window": ("pilot", "unripe_rewards", "for 'a' have yet to come"),
     "slow rewards, short window": ("pilot", "unripe_rewards", "for 'a' come after the window"),
+    "larger orders, smaller refills": ("pilot", "unripe_rewards", "50% of the amounts of 'reward'"),
     "late refunds": ("pilot", "unripe_outcomes", "negative events of 'reward'"),
     "unripe column": ("pilot", "unripe_outcomes", "'reward' falls from 2026-05-"),
     "slow conversions, five days": ("pilot", "unripe_outcomes", "hours it is"),
@@ -38,8 +39,9 @@ def test_each_trap_is_named_and_each_sound_log_launches(world, tmp_path):
     case = WORLDS[world](0, tmp_path)
     policy = wouldbe.evaluate(case.log, case.config).policies["candidate"]
     verdict, code, words = ("launch", "gain_shown", "") if case.should_launch else TRAPS[world]
-    assert (policy.verdict, policy.reasons[0].code) == (verdict, code)
-    assert words in policy.reasons[0].message
+    reason = policy.reasons[-1 if world == "late refunds" else 0]  # `unripe_rewards` sees them too
+    assert (policy.verdict, reason.code) == (verdict, code)
+    assert words in reason.message
     gain = policy.metrics["reward"].gain
     if code == "jump":
         assert (gain.low, gain.high) == (None, None)

@@ -108,6 +108,22 @@ def slow_rewards(seed: int, folder: Path, window: str | None = None, is_even: bo
     return Case(log, config, (rate - 0.3) / 2, is_even)
 
 
+def stocking_up(seed: int, folder: Path, first: float = 1.4, refill: float = 0.4) -> Case:
+    """Every buyer refills after the window. `b` scales the two orders by `first` and `refill`."""
+    rng, rows = np.random.default_rng(seed), 6000
+    action, logged = _drawn(rng, np.full((rows, 2), 0.5))
+    day, buyers = rng.uniform(0, 40, rows), np.flatnonzero(rng.random(rows) < 0.3)
+    paid = day[buyers] + rng.uniform([[0], [8]], [[2], [12]], (2, len(buyers)))
+    amount = rng.lognormal(3, 0.5, paid.shape) * np.where(action[buyers], [[first], [refill]], 1)
+    events = pd.DataFrame({"id": np.tile(buyers, 2), "paid": _after(paid.ravel())})
+    events = events.assign(amount=amount.ravel())[paid.ravel() < 40]
+    log = pd.DataFrame({"id": range(rows), "time": _after(day), **logged})
+    config = _with_events(folder, events, {}, time="paid", window="5d")
+    config["rewards"]["columns"] = {"reward": {"column": "amount"}}
+    gain = 0.3 * np.exp(3.125) * (first + refill - 2) / 2
+    return Case(log, config, gain, gain > 0)
+
+
 def late_refunds(seed: int, folder: Path, wait: float = 0) -> Case:
     """`b` sells more, but refunds take 10 to 25 days. The sound twin waits, and refunds fewer."""
     rng, rows = np.random.default_rng(seed), 8000
@@ -245,6 +261,8 @@ WORLDS: dict[str, Callable[[int, Path], Case]] = {
     "slow rewards, no window": slow_rewards,
     "slow rewards, short window": partial(slow_rewards, window="2d"),
     "evenly slow rewards": partial(slow_rewards, window="7d", is_even=True),
+    "larger orders, smaller refills": stocking_up,
+    "larger orders, the same refills": partial(stocking_up, refill=1),
     "late refunds": late_refunds,
     "refunds all in": partial(late_refunds, wait=25),
     "unripe column": unripe_column,

@@ -38,10 +38,11 @@ def action_name(log: Log, action: int) -> str:
     return repr(log.actions[action]) if log.actions else QUARTERS[action]
 
 
-def uneven_losses(sums: pd.DataFrame) -> list[Gap]:
+def uneven_losses(sums: pd.DataFrame, level: float = LEVEL) -> list[Gap]:
     """The actions whose weighted mean loss differs from the others' beyond chance, widest first.
 
-    `sums` holds by action Σ w, Σ w², Σ w x and Σ w x², for losses x between 0 and 1.
+    `sums` holds by action Σ w, Σ w², Σ w x and Σ w x², for losses x of about 0 to 1. Where w may
+    depend on x, it also holds `error_squares`, Σ w² (x − the mean of all)².
     """
     if len(sums) < 2:
         return []
@@ -49,9 +50,10 @@ def uneven_losses(sums: pd.DataFrame) -> list[Gap]:
     rest, mean = total - sums, total["weighted"] / total["weight"]
     own, others = (each["weighted"] / each["weight"] for each in (sums, rest))
     shares = sum(each["weight_squares"] / each["weight"] ** 2 for each in (sums, rest))
-    variance = max(total["weighted_squares"] / total["weight"] - mean**2, 0) * shares
+    spread = total["weighted_squares"] / total["weight"] - mean**2
+    variance = max(spread, total.get("error_squares", 0) / total["weight_squares"]) * shares
     # Half a row is taken off, since one or two losses among few rows are far from normal.
     excess = (own - others).abs() - shares / 2
-    is_real = excess > -ndtri(LEVEL / (2 * len(sums))) * np.sqrt(variance)
+    is_real = excess > -ndtri(level / (2 * len(sums))) * np.sqrt(variance)
     gaps = map(Gap, sums["action"][is_real], own[is_real], others[is_real])
     return sorted(gaps, key=lambda gap: (-round(gap.size, 9), -gap.own))

@@ -1,39 +1,66 @@
 """Finds rewards that come too late to count, more for one action than for the others."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from wouldbe.config.sources import Rewards
 from wouldbe.logs import Log
+from wouldbe.logs.expressions import log_columns_read
 from wouldbe.util.wording import percent
-from wouldbe.validation.losses import action_name, by_action, uneven_losses
+from wouldbe.validation.losses import Gap, action_name, by_action, uneven_losses
 from wouldbe.validation.suite import Finding
 
 AGE_QUANTILES = ((np.arange(100) + 0.5) / 100).tolist()
+SECOND_LEVEL = 0.01  # of a test that only confirms another
 
 
 def unripe_findings(log: Log, settings: Rewards) -> Iterator[Finding]:
     if not (settings.time and log.period):
         return
-    sums = by_action(
-        log,
-        "unripe",
-        as_of=log.period.as_of,
-        grid=AGE_QUANTILES,
-        has_window=bool(settings.window),
-        adds_up=any(column.aggregate == "sum" for column in settings.columns.values()),
-    )
+    adds_up = any(column.aggregate == "sum" for column in settings.columns.values())
+    gaps = [(gap, "the rewards") for gap in uneven_losses(_sums(log, settings, adds_up=adds_up))]
+    gaps += _gaps_in_amounts(log, settings)
     size, fault = 0.0, ""
-    for gap in uneven_losses(sums)[:1]:
+    if gaps:
+        gap, what = max(gaps, key=lambda each: round(each[0].size, 9))
         fate, remedy = "have yet to come", "Set `rewards.window`, so that young decisions wait"
         if settings.window:
             fate, remedy = "come after the window", "Widen `rewards.window`"
         size = gap.size
         fault = (
-            f"At least {percent(gap.own)} of the rewards for {action_name(log, gap.action)} "
+            f"At least {percent(gap.own)} of {what} for {action_name(log, gap.action)} "
             f"{fate}, against {percent(gap.others)} for the others, which favours whatever pays "
             f"sooner. {remedy}: it must outlast nearly every reward's delay."
         )
     fine = "No action is shown to lose more of its rewards to delay than the others."
     yield Finding("unripe_rewards", {"gap_in_share_unripe": size}, fault, fine)
+
+
+def _gaps_in_amounts(log: Log, settings: Rewards) -> Iterator[tuple[Gap, str]]:
+    """Of each summed column that a verdict reads, the gaps in the share that comes too late.
+
+    An action that only raises early amounts has a smaller share too, and its gain is real. So the
+    amount that a decision misses must differ as well, and the same way.
+    """
+    metrics = [log.written.metrics[name] for name in log.written.deciding_metrics]
+    texts = [text for metric in metrics for text in (metric.column, metric.per) if text]
+    read = {name for text in texts for name in log_columns_read(log.mapping.log, text)}
+    for number, (name, column) in enumerate(settings.columns.items()):
+        if name not in read or column.aggregate != "sum":
+            continue
+        amount = f"amount{number}"
+        if shares := uneven_losses(_sums(log, settings, amount=amount)):
+            missed = _sums(log, settings, amount=amount, per_decision=True)
+            ways = {(g.action, g.own > g.others) for g in uneven_losses(missed, SECOND_LEVEL)}
+            for gap in (g for g in shares if (g.action, g.own > g.others) in ways):
+                yield gap, f"the amounts of {name!r}"
+
+
+def _sums(log: Log, settings: Rewards, **values: Any) -> pd.DataFrame:
+    assert log.period
+    values = {"adds_up": True, "amount": None, "per_decision": False} | values
+    values |= {"as_of": log.period.as_of, "has_window": bool(settings.window)}
+    return by_action(log, "unripe", grid=AGE_QUANTILES, **values)

@@ -47,9 +47,7 @@ def attribution_findings(log: Log, is_summed: bool = False) -> Iterator[Finding]
         # So their number must differ as well: soon after the window, or as far as the log shows.
         horizons = 2 * window.total_seconds(), float(np.nan_to_num(users["age"]))
         is_moved = any(gaps(log, "late", horizon=each) for each in horizons)
-        for finding in unripe_findings(log, events.settings):
-            sizes = finding.quantities if is_moved else dict.fromkeys(finding.quantities, 0.0)
-            yield finding._replace(quantities=sizes)
+        yield from unripe_findings(log, events.settings, by_number=is_moved)
 
 
 def users_keep_their_action(log: Log) -> bool:

@@ -17,12 +17,13 @@ AGE_QUANTILES = ((np.arange(100) + 0.5) / 100).tolist()
 SECOND_LEVEL = 0.01  # of a test that only confirms another
 
 
-def unripe_findings(log: Log, settings: Rewards) -> Iterator[Finding]:
+def unripe_findings(log: Log, settings: Rewards, by_number: bool = True) -> Iterator[Finding]:
+    """Without `by_number`, only amounts are compared."""
     if not (settings.time and log.period):
         return
     adds_up = any(column.aggregate == "sum" for column in settings.columns.values())
-    gaps = [(gap, "the rewards") for gap in uneven_losses(_sums(log, settings, adds_up=adds_up))]
-    gaps += _gaps_in_amounts(log, settings)
+    counted = uneven_losses(_sums(log, settings, adds_up=adds_up)) if by_number else []
+    gaps = [*((gap, "the rewards") for gap in counted), *_gaps_in_amounts(log, settings)]
     size, fault = 0.0, ""
     if gaps:
         gap, what = max(gaps, key=lambda each: round(each[0].size, 9))

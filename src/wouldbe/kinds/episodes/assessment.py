@@ -111,8 +111,8 @@ class EpisodeAssessor:
             if moved := unseen_shift(config, self.scored.parts, policy, metric, own - other):
                 yield (
                     f"'{metric}' moves with an episode's earlier actions, by about "
-                    f"{number(moved.size, signed=True)} for this policy, so the features are not the "
-                    "whole state. Add what they lack, such as how often each action has been "
+                    f"{number(moved.size, signed=True)} for this policy, so the features are not "
+                    "the whole state. Add what they lack, such as how often each action has been "
                     "taken so far, or remove `markov`."
                 )
 

@@ -42,6 +42,8 @@ def faded():
         ("slow novelty, and a gain that lasts", "gain_shown"),
         ("slow novelty, time unmapped", "gain_faded"),
         ("a gain that lasts, time unmapped", "gain_shown"),
+        ("retention that has yet to fall", "unripe_outcomes"),
+        ("the day of a last visit", "gain_shown"),
         ("unripe outcomes, time unmapped", "unripe_outcomes"),
         ("ripe outcomes, time unmapped", "gain_shown"),
         ("a gain that comes from weekends", "gain_shown"),

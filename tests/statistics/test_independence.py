@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 from worlds.one_step import repeated_users
 from worlds.traps.carry_over import fees, hours, reminders, tiles, visits
+from worlds.traps.columns import callers, scripts
 from worlds.traps.independence import WORLDS, days, fatigue, split_by_user
 
 import wouldbe
@@ -283,3 +284,14 @@ def test_midnight_does_not_divide_a_log_of_a_few_hours():
     log["reward"] = np.random.default_rng(0).normal((log.action == "on") * (2 - (at.day == 5)))
     columns = case.config["columns"] | {"cluster": None}
     assert judge(case._replace(log=log.drop(columns="hour")), columns=columns).verdict == "launch"
+
+
+@pytest.mark.parametrize("blank", [None, "nobody"])
+def test_a_column_that_is_blank_for_the_hold_out_is_no_cluster(blank):
+    assert found(*callers(0, None, blank)[:2]) == (None, None, [])
+
+
+def test_totals_stay_those_of_the_declared_cluster():
+    policy = judge(scripts(0, None))
+    assert "undeclared_cluster" in codes(policy)
+    assert policy.metrics["reward"].gain.estimate == pytest.approx(-0.3, abs=0.15)

@@ -67,6 +67,25 @@ def unmapped_time(seed, folder, is_ripe):
     return Case(log, config, gain, is_ripe)
 
 
+def retained(seed, folder, is_ripe):
+    """The new action puts off leaving by twenty days. Unless the log is ripe, more leave for it."""
+    rng = np.random.default_rng(seed)
+    day, gain = rng.uniform(0, 60, ROWS), 0.05 if is_ripe else -0.03
+    log, config, *_ = _case(rng, day, rng.random(ROWS) < 0.7, 0.5, 0, gain)
+    is_new = log.action == "new"
+    has_come = is_ripe | (day + 20 * is_new + rng.exponential(5, ROWS) < 60)
+    log["reward"] = 1 - (has_come & (rng.random(ROWS) < 0.3 - gain * is_new))
+    return Case(log, config, gain, is_ripe)
+
+
+def last_visit(seed, folder):
+    """One campaign, with no time. The export has each user's last visit, long ago if they left."""
+    case, rng = retained(seed, folder, is_ripe=True), np.random.default_rng([seed, 1])
+    ago = np.where(case.log.reward, rng.exponential(4, ROWS), rng.uniform(20, 60, ROWS))
+    del case.config["columns"]["time"]
+    return case._replace(log=case.log.assign(at=MONDAY - pd.to_timedelta(ago, unit="D")))
+
+
 def weekends(seed, folder, weekday, weekend):
     """Four whole weeks that end on a Sunday, with one effect on weekdays and one at weekends."""
     rng = np.random.default_rng(seed)
@@ -86,6 +105,9 @@ WORLDS = {
     "a gain that lasts, time unmapped": without_time(partial(slow_novelty, lasting=0.25)),
     "unripe outcomes, time unmapped": partial(unmapped_time, is_ripe=False),
     "ripe outcomes, time unmapped": partial(unmapped_time, is_ripe=True),
+    "retention that has yet to fall": partial(retained, is_ripe=False),
+    "retention that is ripe": partial(retained, is_ripe=True),
+    "the day of a last visit": last_visit,
     "a gain that comes from weekends": partial(weekends, weekday=-0.5, weekend=4),
     "a gain that ends on a bad weekend": partial(weekends, weekday=2, weekend=-2),
 }

@@ -16,6 +16,7 @@ from wouldbe.scoring.fitting import USUAL_SHARE
 from wouldbe.util.arrays import Floats
 
 CELLS = 128  # drawn on each side of a gain, to show how the other arms overlap it
+RARE, FREAK = 4, 2  # a freak is over twice the fourth largest value
 SHOWN = 2.0  # standard errors, for what a cluster's units have in common to count
 
 
@@ -61,7 +62,8 @@ class VarianceMeter:
         outcome, counts = self.units.outcomes(metric), self.units.counts(policy)
         if outcome.min() == 0 and weighted_mean(outcome == 0, counts) > USUAL_SHARE:
             # A gain is then more events of the same sizes, and so more variance.
-            growth = weighted_mean(outcome, counts * outcome) - 2 * weighted_mean(outcome, counts)
+            mean = weighted_mean(outcome, counts)
+            growth = weighted_mean(_squares(outcome), counts) / (mean or np.inf) - 2 * mean
             own = replace(own, growth=growth if np.isfinite(own.seen_gain) else 0.0)
         return self._with_groups(self._with_clusters(own, policy, metric), policy, metric)
 
@@ -70,7 +72,9 @@ class VarianceMeter:
         pair, counts = (policy, config.baseline), units.counts(policy)
         apart = units.weight(policy) - units.weight(config.baseline)
         sides = [
-            _Side(counts * np.maximum(sign * apart, 0), units.total(name, metric, _residual) ** 2)
+            _Side(
+                counts * np.maximum(sign * apart, 0), _squares(units.total(name, metric, _residual))
+            )
             for sign, name in zip((1, -1), pair, strict=True)
         ]
         # Each side holds the same mass, so the better drawn one measures it. If neither policy
@@ -120,7 +124,7 @@ class VarianceMeter:
             known = known - weighted_mean(known, counts)
             slope = weighted_mean(known * outcome, counts) / (_variance(known, counts) or np.inf)
             residual = outcome - known * (slope if config.is_logger(name) else 1)
-            sides.append(_Side(weight, (residual - weighted_mean(residual, weight)) ** 2))
+            sides.append(_Side(weight, _squares(residual - weighted_mean(residual, weight))))
         levels, df, trust = _levels(sides, counts)
         arms, gain = np.vstack(list(map(self._alone, pair))), units.estimates.gain(policy, metric)
         return TrialVariance(levels, arms, 0.0, df, seen_gain=trust * gain.estimate)
@@ -185,6 +189,14 @@ def _levels(sides: list[_Side], counts: Floats) -> tuple[Floats, float, float]:
     )
     df = max(min(dfs.sum(), 4 * (dfs.min() + POOLED_DF)), 2)
     return levels, df, float(_shrunk(1, dfs.min(), 0))
+
+
+def _squares(values: Floats) -> Floats:
+    """Winsorised, so that one freak value, which a trial would seldom meet, does not size it."""
+    squares = values**2
+    usual_top = np.partition(squares, -RARE)[-RARE] if len(squares) > RARE else 0
+    # With fewer events than that, the events are all the variance that there is.
+    return np.minimum(squares, FREAK**2 * usual_top) if usual_top > squares.mean() else squares
 
 
 def _residual(s: Scores) -> Floats:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
+
 from wouldbe.config import Config
 from wouldbe.logs import Log
 from wouldbe.logs.arms import reads_rewards
@@ -12,6 +14,9 @@ from wouldbe.logs.provenance import undeclared_source
 from wouldbe.policies.support import Unsupported
 from wouldbe.scoring.shards import Scored
 from wouldbe.util.arrays import Ints
+
+SAMPLE_ROWS = 10_000
+MOST_EXPLAINED = 0.1  # of the outcome's variance, by a trend in time
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,7 @@ def facts_of(log: Log, scored: Scored) -> LogFacts:
     orphans = events.fates["orphan"] if events else 0
     texts = {text for m in written.metrics.values() for text in (m.column, m.per) if text}
     weights = {name: scored.aggregates[name].weights for name in config.policies}
-    spans_days = config.shape.unfolds_in_time or log.rows < log.rows_read  # as totals may
-    clock = None if spans_days else next(iter(possible_clocks(log.mapping)), None)
+    clock, days = _stand_in_time(log)
 
     def described(by_policy: Mapping[str, Unsupported]) -> dict[str, str]:
         return {name: own.describe(log, decisions) for name, own in by_policy.items() if own.rows}
@@ -65,7 +69,7 @@ def facts_of(log: Log, scored: Scored) -> LogFacts:
         users=log.users,
         user_codes=log.codes(log.users) if log.users else None,
         clock=clock,
-        days=days_by(log.mapping, clock) if clock else None,
+        days=days,
         segment_values={name: log.segment_values(name) for name in config.segments},
         orphan_share=orphans / (events.fates["events"] + events.fates["outside"])
         if events and orphans
@@ -81,3 +85,15 @@ def facts_of(log: Log, scored: Scored) -> LogFacts:
         ineligible=described(usage.ineligible),
         fallen_back=described(usage.fallen_back),
     )
+
+
+def _stand_in_time(log: Log) -> tuple[str | None, Ints | None]:
+    """A column that predicts the outcome, as the day of a last visit does, cannot be it."""
+    spans_days = log.config.shape.unfolds_in_time or log.rows < log.rows_read  # as totals may
+    for clock in () if spans_days else possible_clocks(log.mapping):
+        days, sample = days_by(log.mapping, clock), log.sample(SAMPLE_ROWS)
+        pair = np.array([days[sample.row_index], sample.outcomes[log.config.primary]])
+        (of_days, both), (_, of_outcomes) = np.cov(pair, bias=True)
+        if both**2 <= MOST_EXPLAINED * of_days * of_outcomes:
+            return clock, days
+    return None, None

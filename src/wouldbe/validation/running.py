@@ -32,6 +32,11 @@ def refuse_truncated(log: Log) -> None:
             "or keep the first N steps of those that began at least N steps before the end, and "
             "unmark them."
         )
+        if log.config.rewards and log.config.rewards.window:
+            message += (
+                " The log counts as ending one `rewards.window` before its last event, so drop "
+                "those episodes' decisions and keep all reward events."
+            )
         raise DataError.of("truncated", message)
 
 

@@ -116,6 +116,11 @@ def _series(log: Log, metric: str, outcome: str, clock: str | None = None) -> It
         hours, cells = SHORT_PERIOD, levels(mapping.outcomes[outcome], SHORT_PERIOD)
     if cells["total"].any():
         yield Series(repr(outcome), cells, hours, may_shrink)
+    # Where 1 means that nothing has happened, as for "retained", the zeros have yet to come.
+    if cells["is_binary"].all() and 0.5 < cells["total"].sum() / (cells["weight"].sum() or 1) < 1:
+        zeros = {"total": "weight", "squares": "squared_weights"}
+        cells = cells.assign(**{own: cells[whole] - cells[own] for own, whole in zeros.items()})
+        yield Series(f"1 − {outcome!r}", cells, hours, may_shrink)
     within = "" if config.outcomes[outcome] == outcome else f" (in the metric {outcome!r})"
     parts = [
         Series(f"the {word} events of {name!r}{within}", cells, hours, False)

@@ -73,13 +73,15 @@ def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
     draws = _draws(units, held, candidates.values())
     # A rule of the logger's, with wrong propensities, would look like a draw for each of a
     # feature's values. And a declared cluster is given up only for one that holds it whole.
-    usable = (each for each in draws if each.column.column not in names.features)
+    # Nor is it given up if it is what the config's totals are of.
+    is_kept = log.cluster and any(metric.total for metric in log.written.metrics.values())
+    usable = (each for each in draws if not (is_kept or each.column.column in names.features))
     if draw := next((each for each in usable if _holds(each.value, units.cluster)), None):
         cluster, draws = draw.column, _draws(units, draw.value, draws)
     held = candidates[cluster.column].value if cluster else units.cluster
     others = [each for name, each in candidates.items() if name not in names.strata]
     user = _user(units, held, others) if cluster or log.cluster else None
-    if user and _holds(user.value, held):  # as a user holds sessions
+    if user and not is_kept and _holds(user.value, held):  # as a user holds sessions
         cluster, user = user.column, None
     # A cluster cannot hold columns that cut across it, so those are treated as days are.
     groups = [tie.column.column for tie in ties if tie.column != cluster and tie.effects_differ]
@@ -124,7 +126,8 @@ def _candidates(units: Units, keys: pd.DataFrame) -> Iterator[Candidate]:
         key = by_row[units.starts]
         if (np.repeat(key, np.diff(units.starts, append=len(by_row))) != by_row).any():
             continue  # it changes within an episode or slate
-        if not units.is_told_by(value := pd.factorize(key)[0]):
+        value = pd.factorize(key)[0]
+        if not (units.is_told_by(value) or units.is_blank_for_an_action(value)):
             value, placeholders = _without_placeholders(units, value, key == 0)
             yield Candidate(FoundCluster(name, placeholders), value)
 
@@ -188,7 +191,8 @@ def _tie(grouping: Grouping, column: FoundCluster, level: float, thinning: int) 
     (stickiness, p_value), has_many = grouping.stickiness, grouping.effective_values >= MANY
     if p_value < level and stickiness > (STICKY if has_many else ONE_DRAW):
         # A few names for the actions, or for parts of them, look just like a few draws.
-        is_draws = has_many or (values > actions and (levels_differ or grouping.imbalance < level))
+        imbalance = grouping.units.imbalance(int(np.bincount(grouping.units.action).argmax()))
+        is_draws = has_many or (values > actions and (levels_differ or imbalance < level))
         return Tie(column, True, stickiness > ONE_DRAW, False, max(sizes)) if is_draws else None
     if has_many and grouping.carry_over < level:
         return Tie(column, True, False, effects_differ, max(sizes))

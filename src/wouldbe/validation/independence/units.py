@@ -11,10 +11,12 @@ from wouldbe.inference.groups import GroupSums, Membership
 from wouldbe.inference.steps import last_of_ties, running_sum
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
+from wouldbe.logs.clusters import MIN_CLUSTERS
 from wouldbe.util.arrays import Floats, Ints
 from wouldbe.validation.propensities.repeats import MIN_PROPENSITY, scrambled
 
 ARMS = 4  # actions are pooled into at most so many
+FITS = 0.001  # the least p-value of shares that fit their propensities
 MAX_SORTED = 200_000  # units, for the tests that pair or order them
 
 
@@ -79,6 +81,24 @@ class Units:
         is_common = value == np.bincount(value).argmax()
         is_usual = self.reward == self.reward[is_common.argmax()]
         return bool(np.sum(is_common != is_usual) < 0.1 * min(is_usual.sum(), (~is_usual).sum()))
+
+    def is_blank_for_an_action(self, value: Ints) -> bool:
+        """Whether one value marks an action's units, as "not sent" does a hold-out's.
+
+        Had one draw served them all, they would not number just what their propensities promise.
+        """
+        counts = np.bincount(self.action)
+        for action in np.flatnonzero(counts > len(self.action) / MIN_CLUSTERS):
+            is_own = self.action == action
+            is_marked = value == np.bincount(value[is_own]).argmax()
+            if np.sum(is_own != is_marked) < 0.1 * counts[action]:
+                return self.imbalance(action) > FITS
+        return False
+
+    def imbalance(self, action: int) -> float:
+        """The p-value of the action's share, if each cluster was a draw of its own."""
+        gaps = np.bincount(self.cluster, np.where(self.action == action, 1 / self.kept, 0) - 1)
+        return float(2 * ndtr(-abs(_ratio(gaps.sum(), np.sqrt(gaps @ gaps)))))
 
     @cached_property
     def shuffled(self) -> Ints:
@@ -161,13 +181,6 @@ class Grouping:
         """They show whether what an action earns differs by value, and so any gain."""
         terms = (each * draw for each in self.units.residuals for draw in self.units.draws)
         return [self._membership.sums(each - each.mean()) for each in terms]
-
-    @property
-    def imbalance(self) -> float:
-        """The p-value of the actions' shares, if each unit was a draw of its own."""
-        action, chance = self.units.action, self.units.kept
-        ratios = np.where(action == np.bincount(action).argmax(), 1 / chance, 0) - 1
-        return float(2 * ndtr(-abs(_ratio(ratios.sum(), np.sqrt(ratios @ ratios)))))
 
     @property
     def follows_the_action(self) -> float:

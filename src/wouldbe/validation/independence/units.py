@@ -88,7 +88,7 @@ class Units:
         Had one draw served them all, they would not number just what their propensities promise.
         """
         counts = np.bincount(self.action)
-        for action in np.flatnonzero(counts > len(self.action) / MIN_CLUSTERS):
+        for action in np.flatnonzero(counts > len(self.action) / MIN_CLUSTERS).tolist():
             is_own = self.action == action
             is_marked = value == np.bincount(value[is_own]).argmax()
             if np.sum(is_own != is_marked) < 0.1 * counts[action]:

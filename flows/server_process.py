@@ -56,6 +56,7 @@ def main(ui_port: int | None) -> None:
     with socket.create_connection(listener.getsockname()) as rehearsal:
         rehearsal.sendall(b"GET /api/admin/version HTTP/1.0\r\n\r\n")
         server.run([listener])
+    os._exit(0)  # all is saved, and tidying the interpreter would keep the parent waiting a second
 
 
 def _only_from(hosts: list[str], origins: list[str], app: ASGIApp) -> ASGIApp:

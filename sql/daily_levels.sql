@@ -62,7 +62,7 @@ select
     min(time) as began, max(latest) as latest,
     count(*) as decisions, sum(weight) as weight, sum(weight * amount) as total,
     sum((weight * amount) ** 2) as squares,
-    sum(weight ** 2) as squared_weights, bool_and(amount in (0, 1)) as is_binary
+    sum(weight * (amount = 0)::int) as zeros, sum(weight ** 2 * (amount = 0)::int) as zeros_squares
 from decisions
 where amount < 1e100 and weight > 0 and weight < 1e50
 group by all

@@ -1,7 +1,8 @@
 -- By action, the share of its rewards that the log misses, as the older half of the decisions
 -- shows it. Only delays that all of those have outlived are compared. Under a window, an event is
 -- missed if it is late; without one, by each decision that is younger than its delay.
--- Given an `amount`, events count by its size; `per_decision` then gives what each decision misses.
+-- Given an `amount`, events count by its size, and only those of one `sign` are missed;
+-- `per_decision` then gives what each decision misses.
 with decisions as (
     select *, epoch({{ as_of | literal }}::timestamp) - epoch(time) as age
     from action_weights
@@ -16,7 +17,9 @@ events as (
     select
         row_index, {{ 'abs(%s)' % amount if amount else 1 }} as size,
         {% if has_window %}is_late::double
-        {% else %}len(list_filter(grid, lambda each: each < delay)) / len(grid){% endif %} as missed
+        {% else %}len(list_filter(grid, lambda each: each < delay)) / len(grid){% endif %}
+
+        {% if amount %}* (sign({{ amount }}) = {{ sign }})::int {% endif %}as missed
     from delays
     semi join older using (row_index), ages
     where delay <= middle and size > 0 and size < 1e50

@@ -6,6 +6,7 @@ from worlds.traps.prices import markup
 
 import wouldbe
 from wouldbe.estimators.kernel import Window, kernel_weights
+from wouldbe.kinds.continuous.action_range import ActionRange
 
 COLUMNS = {"propensity": None, "logging_probs": None, "density": "density"}
 
@@ -127,3 +128,10 @@ def test_code_that_returns_no_number_is_refused(tmp_path):
     (tmp_path / "rule.py").write_text("def choose(rows):\n    return rows.x.where(rows.x > 0)\n")
     with pytest.raises(wouldbe.DataError, match="no finite number"):
         judge(prices(50), {"python": f"{tmp_path}/rule.py:choose"})
+
+
+def test_the_dearest_items_list_price_is_within_a_range_of_markdowns():
+    rng = np.random.default_rng(0)
+    listed = rng.choice([10.0, 20.0, 80.0], 3000, p=[0.49, 0.49, 0.02])
+    drawn = ActionRange.of(listed * rng.uniform(0.7, 1, 3000))
+    assert drawn.reach(np.array([80.0, 88.0])).is_beyond.tolist() == [False, True]

@@ -165,3 +165,12 @@ def test_an_action_may_be_declared_silent(with_events, feed):
     log, events = feed
     config = with_events(events[events["action"] != "none"], silent_actions=["none"])
     assert checks_of(log, config) == {}
+
+
+def test_late_refunds_show_beside_late_sales(with_events):
+    log, rng = make_log(4000, days=20), np.random.default_rng(0)
+    sales = log[["id", "at"]].assign(amount=10.0)
+    refunds = sales[(log.action == log.action[0]) & (rng.random(len(log)) < 0.3)]
+    late = pd.concat([sales, refunds.assign(amount=-10.0)]).assign(at=lambda e: e["at"] + 2 * DAY)
+    events = pd.concat([sales.assign(at=sales["at"] + HOUR), late], ignore_index=True)
+    assert "by late refunds alone" in checks_of(log, with_events(events))["unripe_rewards"].message

@@ -203,3 +203,12 @@ def test_any_name_suits_mlflow_and_meets_no_other(name):
     others = {safe, name.swapcase(), name.replace("/", "_"), name[:-1]} - {name}
     assert safe not in map(safe_name, others)
     assert file_name(name).lower() not in {file_name(other).lower() for other in others}
+
+
+def test_a_trial_in_users_totals_has_the_volume_of_its_rows():
+    nights = simulate([(1000, 0.5, 0)] * 3)
+    for night, users in zip(nights, (500, 700, 720), strict=True):
+        night.summary.data.units = users
+    tables, [check] = history(nights)
+    assert (check.name, check.status) == ("drift", "pass")
+    assert [row["per day"] for row in tables["drift"].rows] == [1000] * 3

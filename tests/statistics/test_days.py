@@ -123,3 +123,15 @@ def test_a_fall_that_the_gain_survived_is_not_found_again(faded):
 
 def test_a_bad_weekend_after_a_fall_that_the_gain_survived_is_no_fade(faded):
     assert not faded(np.repeat([30, 5], [21, 7]) + weekly(28, -10))
+
+
+def test_unripe_retention_shows_in_revenue_too():
+    log, config, *_ = WORLDS["retention that has yet to fall"](1, None)
+    found = wouldbe.evaluate(log.assign(reward=log.reward * (20 + 10 * log.x)), config)
+    assert "the zeros of 'reward'" in found.policies["candidate"].reasons[0].message
+
+
+def test_a_date_that_spans_most_of_a_year_is_not_taken_for_the_time():
+    log, config, *_ = WORLDS["slow novelty, time unmapped"](1, None)
+    log["at"] = log["at"].min() + 10 * (log["at"] - log["at"].min())
+    assert wouldbe.evaluate(log, config).policies["candidate"].verdict == "launch"

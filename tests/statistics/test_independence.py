@@ -295,3 +295,15 @@ def test_totals_stay_those_of_the_declared_cluster():
     policy = judge(scripts(0, None))
     assert "undeclared_cluster" in codes(policy)
     assert policy.metrics["reward"].gain.estimate == pytest.approx(-0.3, abs=0.15)
+
+
+def test_totals_that_the_config_asks_for_need_no_test_of_the_rows():
+    rng = np.random.default_rng(3)
+    store = np.repeat(np.arange(100), rng.integers(5, 60, 100))
+    is_new = store % 2 == 0
+    columns = {"action": np.where(is_new, "on", "off"), "reward": rng.normal(10 + 0.3 * is_new)}
+    case = hours(0, None, 0, 0)._replace(log=pd.DataFrame({"store": store, "p": 0.5, **columns}))
+    case.config["columns"] = {"action": "action", "propensity": "p", "cluster": "store"}
+    assert judge(case).verdict == "launch"
+    in_totals = {"reward": {"column": "reward", "total": True}}
+    assert codes(judge(case, metrics=in_totals)) == {"carry_over"}

@@ -172,3 +172,11 @@ def test_dates_cannot_tell_apart_two_decisions_of_one_day(tmp_path):
     again = case.log.assign(at=case.log["at"] + pd.Timedelta(hours=3))
     again["action"] = np.random.default_rng(0).permutation(again["action"])
     assert blocking(case._replace(log=pd.concat([case.log, again]))) == ["reward_attribution"]
+
+
+def test_a_repeated_outcome_gives_no_total_for_a_month():
+    case = sign_ups(0, None, 0.15, users=1500)
+    at = pd.Timestamp("2026-05-04") + pd.to_timedelta(case.log["user"] % 10, "D")
+    case.config["columns"]["time"] = "at"
+    advice = wouldbe.evaluate(case.log.assign(at=at), case.config).recommendation
+    assert (advice.policy, advice.monthly_gain) == ("candidate", None)

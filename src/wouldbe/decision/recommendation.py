@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wouldbe.config.schema import Recount
 from wouldbe.decision.evidence import Evidence
 from wouldbe.inference.selection import optimism
 from wouldbe.result import Estimate, PolicyResult, Recommendation
@@ -64,8 +65,10 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
     gain = _allowing_for_selection(evidence, improvement, chosen, policies[chosen])
     traffic = evidence.planning
     monthly = MONTH * traffic.units_a_day * traffic.decisions_a_unit * (gain.estimate or 0)
-    if traffic.written.metrics[config.primary].per:
-        monthly = np.nan  # a ratio has no total
+    recounts = (each for each in config.metrics.values() if isinstance(each, Recount))
+    is_repeated = any((each.of, each.how) == (config.primary, "once") for each in recounts)
+    if traffic.written.metrics[config.primary].per or is_repeated:
+        monthly = np.nan  # a ratio has no total, and a repeated outcome's would count it again
     return Recommendation(
         policy=chosen,
         message=" ".join([f"{advice}.", _worth(evidence, gain, monthly, baseline), *remarks]),

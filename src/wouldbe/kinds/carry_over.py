@@ -79,11 +79,13 @@ def moved_rows(config: Config, parts: Parts, policy: str, gain: Quantity) -> Mov
     rows_tail = UNDONE_TAIL if is_one_draw and shift * shown < 0 else ROWS_TAIL
     # Whether a row has a next one is far less noisy than how many follow, so either may show it.
     tests = [rows] if is_one_draw else [rows, returns]
-    if not any(_side(measured[test], 0, rows_tail) * measured[rows].value > 0 for test in tests):
-        return None
+    is_real = any(_side(measured[test], 0, rows_tail) * measured[rows].value > 0 for test in tests)
     # A small arm that missed the heaviest users understates its noise, so all arms' sizes count.
     noise = ndtri(rows_tail) ** 2 * measured[pooled].value / measured[pooled].clusters
-    if is_one_draw and measured[rows].value ** 2 < noise:
+    if is_one_draw:  # where the config says that totals count, they need no test
+        is_asked = bool(shown) and config.metrics[config.primary].total
+        is_real = is_asked or (is_real and measured[rows].value ** 2 >= noise)
+    if not is_real:
         return None
     unsettles = shift * shown <= 0 and _side(measured[total], bar, tail) != shown
     return MovedRows(measured[rows].value, measured[total].value, unsettles)

@@ -1,4 +1,4 @@
-"""Columns that could be the decisions' time, where the config maps none."""
+"""A column that could be the decisions' time, where the config maps none."""
 
 import numpy as np
 
@@ -7,24 +7,21 @@ from wouldbe.logs.mapping import Mapping
 from wouldbe.util.arrays import Ints
 
 
-def possible_clocks(mapping: Mapping) -> list[str]:
-    """Dates and times that the config does not read, and that every row has.
-
-    The latest comes first, since a date such as that of signing up precedes the decision.
-    """
+def possible_clock(mapping: Mapping) -> str | None:
+    """The briefest of the dates and times that the config does not read, and that every row has."""
     log, origins = mapping.log, mapping.origins.values()
     names = [name for name, kind in log.types.items() if kind in ("TIMESTAMP", "DATE")]
     if mapping.config.columns.time or not names:
-        return []
+        return None
     texts = [each.text for each in origins if each.relation is log]
     read = {name for text in texts for name in log_columns_read(log, text)}
-    means = {
-        name: mean
+    spans = {
+        name: span
         for name in names
         if name not in read
-        for (mean,) in log.database.run("clock", view=log.view, time=log.bind(name, "").time)
+        for (span,) in log.database.run("clock", view=log.view, time=log.bind(name, "").time)
     }
-    return sorted(means, key=lambda name: -means[name])
+    return min(spans, key=spans.__getitem__, default=None)
 
 
 def days_by(mapping: Mapping, clock: str) -> Ints:

@@ -44,8 +44,7 @@ def history_of(
     """The tables show all the nights. The check compares `record` with the night before it."""
     if len(nights) < 2:
         return {}, []
-    additive = not (config.columns.weight or config.metrics[config.primary].per)
-    periods, place = periods_of(nights, additive), nights.index(record)
+    periods, place = periods_of(nights, config), nights.index(record)
     tables = {
         "gain_by_night": _gain_table(list(record.candidates), nights),
         "gain_ranges_by_night": _ranges_table(list(record.candidates), nights),

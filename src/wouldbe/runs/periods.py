@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from wouldbe.config import Config
 from wouldbe.runs.records import PolicySummary, Record, Summary
 
 
@@ -33,22 +34,25 @@ class Period:
         return self.actions.get(action, 0) / sum(self.actions.values())
 
 
-def periods_of(nights: Sequence[Record], additive: bool) -> list[Period]:
-    """Nights are differenced only if `additive`: the logged reward is a plain mean."""
-    wholes = [_whole(night.night, night.summary) for night in nights if night.summary]
+def periods_of(nights: Sequence[Record], config: Config) -> list[Period]:
+    """Nights are differenced only where the logged reward is a plain mean."""
+    summaries = [(night.night, night.summary) for night in nights if night.summary]
+    wholes = [_whole(night, summary, config) for night, summary in summaries]
+    in_totals = any(w.units > s.data.units for w, (_, s) in zip(wholes, summaries, strict=True))
+    additive = not (config.columns.weight or config.metrics[config.primary].per or in_totals)
     return [
         _added(whole, before) if additive and before and _grew(whole, before) else whole
         for before, whole in zip([None, *wholes], wholes, strict=False)
     ]
 
 
-def _whole(night: str, summary: Summary) -> Period:
+def _whole(night: str, summary: Summary, config: Config) -> Period:
     data = summary.data
     return Period(
         night=night,
         start=datetime.fromisoformat(data.start) if data.start else None,
         end=datetime.fromisoformat(data.end) if data.end else None,
-        units=data.units,
+        units=data.units if config.shape.unit_key else max(summary.rows, data.units),
         actions=data.action_counts,
         reward=summary.logged.estimate,
         reward_se=summary.logged.se,

@@ -9,7 +9,7 @@ import numpy as np
 from wouldbe.config import Config
 from wouldbe.logs import Log
 from wouldbe.logs.arms import reads_rewards
-from wouldbe.logs.clocks import days_by, possible_clocks
+from wouldbe.logs.clocks import days_by, possible_clock
 from wouldbe.logs.provenance import undeclared_source
 from wouldbe.policies.support import Unsupported
 from wouldbe.scoring.shards import Scored
@@ -90,7 +90,7 @@ def facts_of(log: Log, scored: Scored) -> LogFacts:
 def _stand_in_time(log: Log) -> tuple[str | None, Ints | None]:
     """A column that predicts the outcome, as the day of a last visit does, cannot be it."""
     spans_days = log.config.shape.unfolds_in_time or log.rows < log.rows_read  # as totals may
-    for clock in () if spans_days else possible_clocks(log.mapping):
+    if not spans_days and (clock := possible_clock(log.mapping)):
         days, sample = days_by(log.mapping, clock), log.sample(SAMPLE_ROWS)
         pair = np.array([days[sample.row_index], sample.outcomes[log.config.primary]])
         (of_days, both), (_, of_outcomes) = np.cov(pair, bias=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wouldbe.errors import DataError
 from wouldbe.logs import Log
-from wouldbe.logs.clocks import possible_clocks
+from wouldbe.logs.clocks import possible_clock
 from wouldbe.policies.support import MAX_EXAMPLES
 from wouldbe.util.wording import by_clock, count, listing, number, percent
 from wouldbe.validation.suite import Finding
@@ -44,7 +44,7 @@ def running_findings(log: Log) -> Iterator[Finding]:
     """Counts the episodes that would outlast the log if they ran as long as the earlier half."""
     if not log.config.shape.unfolds_in_time:
         return
-    relation, clock = log.mapping.log, next(iter(possible_clocks(log.mapping)), None)
+    relation, clock = log.mapping.log, possible_clock(log.mapping)
     if not (log.period or clock):
         return
     values = {"mapping": log.mapping, "clock": clock and relation.bind(clock, "").time}

@@ -44,11 +44,14 @@ class ActionRange:
     low: float
     high: float
     rows: int
+    tails: tuple[float, float]  # what the SLACK draws nearest to each end span
     band: Band | None = None
 
     @classmethod
     def of(cls, action: Floats) -> "ActionRange":
-        return cls(float(action.min()), float(action.max()), len(action))
+        drawn, inner = np.sort(action).tolist(), min(SLACK, len(action) - 1)
+        tails = drawn[inner] - drawn[0], drawn[-1] - drawn[-1 - inner]
+        return cls(drawn[0], drawn[-1], len(drawn), tails)
 
     def given(self, linear: Floats, action: Floats) -> "ActionRange":
         if len(action) < ROWS_A_COLUMN * linear.shape[1]:
@@ -65,7 +68,10 @@ class ActionRange:
             low, high = (end.clip(self.low, self.high) for end in self.band.limits(linear))
         spacing = (self.high - self.low or 1) / self.rows
         low, high = low - spacing - target, high + spacing - target
-        return Reach(low, high, np.maximum(low, -high) > min(SLACK / self.rows, 0.1) * (high - low))
+        # Draws are sparser at an end that few contexts reach, such as the dearest item's price.
+        width = high - low
+        below, above = (np.clip(t, SLACK / self.rows * width, 0.1 * width) for t in self.tails)
+        return Reach(low, high, (low > below) | (-high > above))
 
     def places(self, target: Floats, reach: Reach) -> dict[str, Floats]:
         """The rows whose target the logger could not reach, by where it lies."""

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import islice
 from typing import NamedTuple
 
 import pandas as pd
 
 from wouldbe.config.schema import denominator
 from wouldbe.logs import Log
-from wouldbe.logs.clocks import possible_clocks
+from wouldbe.logs.clocks import possible_clock
 from wouldbe.util.wording import by_clock, percent
 from wouldbe.validation.feed.falls import (
     DAY,
@@ -49,7 +50,8 @@ class Shown(NamedTuple):
 
 def ripeness_findings(log: Log) -> Iterator[Finding]:
     config, span = log.config, log.span
-    yield from _unmapped_findings(log)
+    if clock := possible_clock(log.mapping):
+        yield from islice(_unmapped_findings(log, clock), 1)
     if not span or span[1] - span[0] < timedelta(days=1):
         return
     fine = "No deciding metric falls toward the end of the log in a way that could turn a verdict."
@@ -67,17 +69,15 @@ def ripeness_findings(log: Log) -> Iterator[Finding]:
             yield Finding("unripe_outcomes", sizes, fault, fine)
 
 
-def _unmapped_findings(log: Log) -> Iterator[Finding]:
-    """Tries the columns that could be the decisions' time. Only an uneven fall counts there."""
-    for clock in possible_clocks(log.mapping):
-        for metric in log.config.deciding_metrics:
-            for series in _series(log, metric, metric, clock):
-                for each in falls_shown(series.cells, series.hours, may_shrink=True):
-                    sizes = {each.quantity: each.size}
-                    if each.quantity == UNEVEN_FALL and not FEED.allows(sizes):
-                        fault = by_clock(clock, _message(log, metric, series, [each]))
-                        yield Finding("unripe_outcomes", sizes, fault)
-                        return
+def _unmapped_findings(log: Log, clock: str) -> Iterator[Finding]:
+    """By a column that only could be the decisions' time, only an uneven fall counts."""
+    for metric in log.config.deciding_metrics:
+        for series in _series(log, metric, metric, clock):
+            for each in falls_shown(series.cells, series.hours, may_shrink=True):
+                sizes = {each.quantity: each.size}
+                if each.quantity == UNEVEN_FALL and not FEED.allows(sizes):
+                    fault = by_clock(clock, _message(log, metric, series, [each]))
+                    yield Finding("unripe_outcomes", sizes, fault)
 
 
 def falls_shown(cells: pd.DataFrame, hours: int, may_shrink: bool) -> list[Shown]:
@@ -116,11 +116,10 @@ def _series(log: Log, metric: str, outcome: str, clock: str | None = None) -> It
         hours, cells = SHORT_PERIOD, levels(mapping.outcomes[outcome], SHORT_PERIOD)
     if cells["total"].any():
         yield Series(repr(outcome), cells, hours, may_shrink)
-    # Where 1 means that nothing has happened, as for "retained", the zeros have yet to come.
-    if cells["is_binary"].all() and 0.5 < cells["total"].sum() / (cells["weight"].sum() or 1) < 1:
-        zeros = {"total": "weight", "squares": "squared_weights"}
-        cells = cells.assign(**{own: cells[whole] - cells[own] for own, whole in zeros.items()})
-        yield Series(f"1 − {outcome!r}", cells, hours, may_shrink)
+    # Where most rows earn until something happens, as with retention, the zeros have yet to come.
+    if 0 < cells["zeros"].sum() < cells["weight"].sum() / 2:
+        zeros = cells.assign(total=cells["zeros"], squares=cells["zeros_squares"])
+        yield Series(f"the zeros of {outcome!r}", zeros, hours, may_shrink)
     within = "" if config.outcomes[outcome] == outcome else f" (in the metric {outcome!r})"
     parts = [
         Series(f"the {word} events of {name!r}{within}", cells, hours, False)

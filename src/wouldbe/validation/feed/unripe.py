@@ -1,6 +1,8 @@
 """Finds rewards that come too late to count, more for one action than for the others."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -49,15 +51,15 @@ def _gaps_in_amounts(log: Log, settings: Rewards) -> Iterator[tuple[Gap, str]]:
     metrics = [log.written.metrics[name] for name in log.written.deciding_metrics]
     texts = [text for metric in metrics for text in (metric.column, metric.per) if text]
     read = {name for text in texts for name in log_columns_read(log.mapping.log, text)}
-    for number, (name, column) in enumerate(settings.columns.items()):
+    for (number, (name, column)), sign in product(enumerate(settings.columns.items()), (1, -1)):
         if name not in read or column.aggregate != "sum":
             continue
-        amount = f"amount{number}"
-        if shares := uneven_losses(_sums(log, settings, amount=amount)):
-            missed = _sums(log, settings, amount=amount, per_decision=True)
-            ways = {(g.action, g.own > g.others) for g in uneven_losses(missed, SECOND_LEVEL)}
-            for gap in (g for g in shares if (g.action, g.own > g.others) in ways):
-                yield gap, f"the amounts of {name!r}"
+        sums = partial(_sums, log, settings, amount=f"amount{number}", sign=sign)
+        if shares := uneven_losses(sums()):
+            missed = uneven_losses(sums(per_decision=True), SECOND_LEVEL)
+            ways = {(gap.action, gap.own > gap.others) for gap in missed}
+            what = f"the amounts of {name!r}{', by late refunds alone,' if sign < 0 else ''}"
+            yield from ((g, what) for g in shares if (g.action, g.own > g.others) in ways)
 
 
 def _sums(log: Log, settings: Rewards, **values: Any) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from wouldbe.learning.base import LearnedPolicy
+from wouldbe.learning.effects import Stack
 from wouldbe.learning.greedy import best_by_model, learn_greedy
 from wouldbe.learning.limits import limits_for, prices_of
 from wouldbe.learning.rules import leaves_of
@@ -60,12 +61,15 @@ def _charges(training: Training, name: str) -> Floats | float:
 def _trees_out_of_fold(training: Training, name: str, charges: Floats | float) -> Ints:
     """Each row's action by a tree that owes nothing to its fold."""
     effects, rows = training.effects(training.config.primary), training.rows
-    wanted = np.zeros(len(rows), np.intp)
-    for index, stack in enumerate(effects.flexible.stacks):
+    wanted, codes = np.zeros(len(rows), np.intp), training.subjects.codes
+
+    def fill(index: int, stack: Stack) -> None:
         own, others = (np.flatnonzero((effects.fold == index) == side) for side in (True, False))
         if len(others):
             table = predict_rows(stack, training.encoder, rows.features)
             grower = grower_of(training, name, table, others, charges)
             tree = grower.tree(grower.objective.tables[0])
-            wanted[own] = leaves_of(tree, training.subjects.codes, own)
+            wanted[own] = leaves_of(tree, codes, own)
+
+    effects.by_fold(fill, effects.flexible.stacks)
     return np.asarray(at_action(fallback_of(training, name).table(rows), wanted))

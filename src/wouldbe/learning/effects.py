@@ -4,7 +4,7 @@ The headline's reward model keeps only what lowers the error of prediction, and 
 hardly does. These models shrink each effect by its own evidence instead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,6 +22,7 @@ from wouldbe.models.kernel import Kernel
 from wouldbe.models.learners import Examples, Layer, Trees
 from wouldbe.models.reward import cross_fit, fit_stack, predict_stack
 from wouldbe.util.arrays import Floats, Ints
+from wouldbe.util.threads import in_threads
 
 CROSS_FITTED_CELLS, CROSS_FITTED_ROWS = 1_000_000, 100_000
 MAX_ACTIONS, MAX_COLUMNS = 50, 400  # beyond either, the headline's own layers serve
@@ -105,6 +106,13 @@ class Effects:
         weights[weights < MIN_WEIGHT] = 0
         return np.asarray(weights / weights.sum())
 
+    def by_fold[Outcome](
+        self, work: Callable[[int, Stack], Outcome], stacks: list[Stack]
+    ) -> list[Outcome]:
+        """The work on each fold and its stack. A user's own model may not expect threads."""
+        each = map if self.is_users else in_threads
+        return list(each(lambda pair: work(*pair), enumerate(stacks)))
+
     @property
     def _actions(self) -> int:
         return self.usual_layers[0].actions
@@ -135,11 +143,12 @@ class Effects:
 
     @cached_property
     def _members(self) -> list[list[Stack]]:
-        fold = self.fold[self.compared]
-        return [
-            self._with_others(plain, self._compared_examples.take(fold != index), [True] * 3)
-            for index, plain in enumerate(self._plain_stacks)
-        ]
+        examples, fold = self._compared_examples, self.fold[self.compared]
+
+        def members(index: int, plain: Stack) -> list[Stack]:
+            return self._with_others(plain, examples.take(fold != index), [True] * 3)
+
+        return self.by_fold(members, self._plain_stacks)
 
     def _with_others(
         self, plain: Stack, examples: Examples, wanted: Sequence[bool], chains: int = 1
@@ -165,9 +174,12 @@ class Effects:
 
     def _predicted(self, stacks: list[Stack]) -> CrossFit:
         table = np.empty((len(self.fold), self._actions))
-        for index, stack in enumerate(stacks):
+
+        def fill(index: int, stack: Stack) -> None:
             rows = np.flatnonzero(self.fold == index)
             table[rows] = predict_rows(stack, self.encoder, self.rows.features.iloc[rows])
+
+        self.by_fold(fill, stacks)
         return CrossFit(stacks, table)
 
 

@@ -34,8 +34,9 @@ def leaves_of(node: Branch[Any] | int, data: Any, rows: Ints) -> Ints:
     if not isinstance(node, Branch):
         return np.full(len(rows), node)
     holds, found = node.question.holds(data, rows), np.empty(len(rows), np.intp)
-    found[holds] = leaves_of(node.yes, data, rows[holds])
-    found[~holds] = leaves_of(node.no, data, rows[~holds])
+    for child, answer in ((node.yes, holds), (node.no, ~holds)):
+        places = np.flatnonzero(answer)  # several times faster than indexing by the mask
+        found[places] = leaves_of(child, data, rows.take(places))
     return found
 
 

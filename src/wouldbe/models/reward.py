@@ -31,6 +31,7 @@ from wouldbe.util.workers import spread
 
 MIN_FOR_RIDGE, MIN_FOR_TREES = 30, 1_500  # rows
 MAX_ACTIONS_FOR_TREES = 12
+THREADED_CELLS = 10_000_000  # beyond these, each thread's copy of the rows takes too much memory
 WORTHWHILE = 0.004  # the share of squared error that a layer must remove
 
 
@@ -133,7 +134,7 @@ def cross_fit(layers: Sequence[Layer], examples: Examples, fold: Ints, folds: in
     residuals = np.tile(examples.target, (folds, 1))  # of every row, under each fold's stack
     own = fold, np.arange(len(fold))
     variance = _mean_square(examples.target - examples.target.mean(), examples.weight)
-    trials, loss = [], np.inf
+    trials, loss, is_small = [], np.inf, examples.inputs.linear.size <= THREADED_CELLS
     for layer in _suited(layers, examples.target):
         jobs = [(fold != index, residuals[index]) for index in range(folds)]
         fit = partial(_fit_fold, layer, examples)
@@ -144,7 +145,9 @@ def cross_fit(layers: Sequence[Layer], examples: Examples, fold: Ints, folds: in
         if tried and not _helps(tried[0][1], *jobs[0], examples.weight, enough):
             trials.append(Trial(layer.name, np.nan, np.nan, False))  # spares the other folds
             continue
-        fitted, explained = zip(*tried, *spread(fit, jobs[len(tried) :]), strict=True)
+        is_threaded = is_small and not isinstance(layer, UserLayer)
+        others = spread(fit, jobs[len(tried) :], is_threaded)
+        fitted, explained = zip(*tried, *others, strict=True)
         left = residuals - np.array(explained)
         new_loss = _mean_square(left[own], examples.weight)
         kept = not stacks[0] or new_loss < loss * enough

@@ -33,11 +33,13 @@ def has_workers() -> bool:
     return _WORKERS.get() is not None
 
 
-def spread[Item, Outcome](work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+def spread[Item, Outcome](
+    work: Callable[[Item], Outcome], items: Iterable[Item], is_threaded: bool = False
+) -> list[Outcome]:
     """Like `map`. Workers are sent the work and its item, pickled."""
-    calls: list[Callable[[], Outcome]] = [partial(work, item) for item in items]
-    workers = _WORKERS.get()
-    return workers.run(calls) if workers else [call() for call in calls]
+    if workers := _WORKERS.get():
+        return workers.run([partial(work, item) for item in items])
+    return list((in_threads if is_threaded else map)(work, items))
 
 
 def by_shard[Sums](work: Callable[[int, int], Sums]) -> Sums:

@@ -16,6 +16,7 @@ from wouldbe.logs.chunk import Chunk
 from wouldbe.policies.regions import Condition, Hole, Level, Range, ordered
 from wouldbe.policies.support import MIN_MISSED_DRAWS, Support
 from wouldbe.util.arrays import Bools, Floats
+from wouldbe.util.threads import in_threads
 from wouldbe.validation.empty_regions import Binned, meets
 
 SAMPLE_CELLS = 2_000_000  # rows by features by actions, which sets the time that a search takes
@@ -34,14 +35,17 @@ def find_holes(log: Log, support: Support) -> tuple[Hole, ...]:
     sample = log.sample(min(max(rows, MIN_ROWS), MAX_ROWS))
     if sample.logging is not None or (is_logged and support.table(sample) is not None):
         return ()
-    zero, rates = support.zero_propensity(sample), dict[Hole, float]()
-    binned = Binned.of(sample.features)
-    for action in np.flatnonzero(np.bincount(sample.action) >= EDGE_DRAWS):
+    zero, binned = support.zero_propensity(sample), Binned.of(sample.features)
+
+    def holes(action: int) -> dict[Hole, float]:
         is_offered = np.ones(len(sample), bool) if zero is None else ~zero[:, action]
         regions = binned.empty_regions(is_offered, sample.action == action)
         offered = sample if zero is None else sample.take(np.flatnonzero(is_offered))
         propensity = offered.propensity if is_logged else None
-        rates |= _Search(offered, int(action), len(log.actions), propensity).holes(regions)
+        return _Search(offered, action, len(log.actions), propensity).holes(regions)
+
+    drawn = np.flatnonzero(np.bincount(sample.action) >= EDGE_DRAWS).tolist()
+    rates = {hole: rate for found in in_threads(holes, drawn) for hole, rate in found.items()}
     return _confirmed(log, rates, is_logged) if rates and len(sample) < log.rows else tuple(rates)
 
 

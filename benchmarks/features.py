@@ -102,6 +102,10 @@ def cases(rows, model):
     yield "Three metrics, one a ratio", varied("cost", "orders", metrics=plain["metrics"] | metrics)
     yield "Estimated propensities", varied(propensities="estimated")
     yield "Three text features more", varied(*texts, columns={"features": large.FEATURES + texts})
+    arms = {"old": {"always": 0}, "new": {"always": 1}}
+    columns = {"action": "visitor % 2", "propensity": None, "cluster": "visitor"}
+    trial = {"arms": "equal", "policies": arms, "baseline": "old"}
+    yield "An A/B test by user", varied("visitor", columns=columns, **trial)
     for name, world in {
         "Episodes of 10 steps, one policy": lambda: chain(0),
         "The same, `markov`": lambda: replace(chain, markov=True)(0),

@@ -80,10 +80,13 @@ def start_up(folder, seed, repeats):
         yield {"Command": name, "First time": f"{first:.2f} s", "Later": f"{median(later):.2f} s"}
 
 
-def scale(folder, seed, sizes):
+def scale(folder, seed, sizes, with_keys):
     for rows in sizes:
-        path = large.write(folder / "scale.parquet", rows, 4, seed)
-        run = timed(WOULDBE, "run", saved(large.config(path), folder / "scale"))
+        config = large.config(
+            path := large.write(folder / "scale.parquet", rows, 4, seed, with_keys)
+        )
+        config["columns"] |= {"id": "id", "cluster": "user"} if with_keys else {}
+        run = timed(WOULDBE, "run", saved(config, folder / "scale"))
         shutil.rmtree(folder / "scale")
         yield {
             "Rows": f"{rows:,}",
@@ -122,6 +125,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10**6, 10**7, 10**8])
     parser.add_argument("--logs", type=int, help="how many of the peer's logs, smallest first")
+    parser.add_argument("--keys", action="store_true", help="for scale: map ids and clusters")
     asked = parser.parse_args()
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -131,7 +135,7 @@ def main():
         if "start" in asked.sections:
             show("Start-up", start_up(folder, asked.seed, asked.repeats))
         if "scale" in asked.sections:
-            show("Scale", scale(folder, asked.seed, asked.sizes))
+            show("Scale", scale(folder, asked.seed, asked.sizes, asked.keys))
         if "cluster" in asked.sections:
             show("On two Dask workers", cluster(folder, asked.seed))
 

@@ -45,9 +45,16 @@ def simulate(rows, actions, seed, part=0):
     )
 
 
-def write(path, rows, actions, seed):
+def write(path, rows, actions, seed, with_keys=False):
+    """`with_keys` adds each decision's id, and users of five decisions on average."""
     step = min(rows, 1_000_000)
-    parts = (pa.table(simulate(step, actions, seed, part)) for part in range(rows // step))
+
+    def table(part):
+        log = simulate(step, actions, seed, part)
+        user = np.random.default_rng([seed, part, 1]).integers(rows // 5, size=step)
+        return pa.table(log.assign(id=log.index + part * step, user=user) if with_keys else log)
+
+    parts = map(table, range(rows // step))
     first = next(parts)
     with pq.ParquetWriter(path, first.schema, use_dictionary=False) as writer:
         writer.write_table(first, row_group_size=125_000)

@@ -65,30 +65,44 @@ def moved_rows(config: Config, parts: Parts, policy: str, gain: Quantity) -> Mov
     scope, names = scope_of(config, policy), (policy, config.baseline)
     repeats = _shift_of_gain(config, policy, config.primary, "all", "draw")
     (rows, added), (other_rows, other_added) = (_by_row(config, n, scope) for n in names)
-    fresh = rows - other_rows, gain + added - other_added
+    rows, total = rows - other_rows, gain + added - other_added
+    # Whether a row has a next one is far less noisy than how many follow, so either may show it.
+    returns = _returns(config, policy, scope) - _returns(config, config.baseline, scope)
+    measured = measure_histories(config, parts, [repeats, rows, returns])
+    if _side(measured[repeats], 0, LEVEL / 2):
+        return _moved_by_one_draw(config, parts, policy, gain)
+    more = measured[rows].value
+    if not any(_side(measured[test], 0, ROWS_TAIL) * more > 0 for test in (rows, returns)):
+        return None
+    measured = measure_histories(config, parts, [gain, total])
+    return _moved(config, more, measured[gain], measured[total])
+
+
+def _moved_by_one_draw(
+    config: Config, parts: Parts, policy: str, gain: Quantity
+) -> MovedRows | None:
+    scope, names = scope_of(config, policy), (policy, config.baseline)
     (rows, total), (other_rows, other_total) = (_by_cluster(config, n, scope) for n in names)
-    one_draw = rows - other_rows, total - other_total
+    rows, total = rows - other_rows, total - other_total
     mean = partial(ClusterMean, policy, config.primary, scope)
     pooled = mean("squared contrast") * (mean("squared rows") / mean("rows") / mean("rows") - 1)
-    returns = _returns(config, policy, scope) - _returns(config, config.baseline, scope)
-    measured = measure_histories(config, parts, [gain, repeats, pooled, returns, *fresh, *one_draw])
-    is_one_draw = _side(measured[repeats], 0, LEVEL / 2)
-    rows, total = one_draw if is_one_draw else fresh
-    bar, tail = config.turning_gain(config.primary), config.decision.tail
-    shown, shift = _side(measured[gain], bar, tail), measured[total].value - measured[gain].value
-    rows_tail = UNDONE_TAIL if is_one_draw and shift * shown < 0 else ROWS_TAIL
-    # Whether a row has a next one is far less noisy than how many follow, so either may show it.
-    tests = [rows] if is_one_draw else [rows, returns]
-    is_real = any(_side(measured[test], 0, rows_tail) * measured[rows].value > 0 for test in tests)
+    measured = measure_histories(config, parts, [gain, rows, total, pooled])
+    shown = _side(measured[gain], config.turning_gain(config.primary), config.decision.tail)
+    is_against = shown * (measured[total].value - measured[gain].value) < 0
+    tail, more = UNDONE_TAIL if is_against else ROWS_TAIL, measured[rows].value
     # A small arm that missed the heaviest users understates its noise, so all arms' sizes count.
-    noise = ndtri(rows_tail) ** 2 * measured[pooled].value / measured[pooled].clusters
-    if is_one_draw:  # where the config says that totals count, they need no test
-        is_asked = bool(shown) and config.metrics[config.primary].total
-        is_real = is_asked or (is_real and measured[rows].value ** 2 >= noise)
-    if not is_real:
-        return None
-    unsettles = shift * shown <= 0 and _side(measured[total], bar, tail) != shown
-    return MovedRows(measured[rows].value, measured[total].value, unsettles)
+    noise = ndtri(tail) ** 2 * measured[pooled].value / measured[pooled].clusters
+    is_real = _side(measured[rows], 0, tail) and more**2 >= noise
+    # Where the config says that totals count, they need no test.
+    if is_real or (shown and config.metrics[config.primary].total):
+        return _moved(config, more, measured[gain], measured[total])
+    return None
+
+
+def _moved(config: Config, rows: float, gain: Measurement, total: Measurement) -> MovedRows:
+    side = partial(_side, bar=config.turning_gain(config.primary), tail=config.decision.tail)
+    unsettles = (total.value - gain.value) * side(gain) <= 0 and side(total) != side(gain)
+    return MovedRows(rows, total.value, unsettles)
 
 
 def shortfall_by_draw(config: Config, parts: Parts, policy: str) -> Measurement | None:

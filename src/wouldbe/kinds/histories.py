@@ -131,20 +131,17 @@ class _Histories:
 
     def _over_clusters(self, view: ScoredChunk, key: ClusterMean) -> Ratio:
         assert view.cluster is not None
-        rows, draw = np.bincount(view.cluster)[view.cluster], _draw(view[key.policy, key.outcome])
-        if key.of == "spread":  # of the outcome, within the cluster
-            reward = view[key.policy, key.outcome].reward
-            return Ratio(
-                (reward - reward[np.searchsorted(view.cluster, view.cluster)]) ** 2, 1 / rows
-            )
-        contrast = draw - _draw(view[self.config.baseline, key.outcome])
-        values = {
-            "weight": draw + 1,
-            "squared contrast": contrast**2,
-            "rows": rows,
-            "squared rows": rows**2,
-        }
-        return Ratio(np.asarray(values[key.of] / rows, float), 1 / rows)
+        cluster, scores = view.cluster, view[key.policy, key.outcome]
+        if key.of == "spread":  # of the outcome, from one of the cluster's rows to the next
+            steps = np.diff(scores.reward, prepend=0) * (np.diff(cluster, prepend=-1) == 0)
+            return Ratio(steps**2)
+        share = view.cached("share of its cluster", lambda: (1 / np.bincount(cluster))[cluster])
+        if key.of in ("rows", "squared rows"):
+            return Ratio(np.ones_like(share) if key.of == "rows" else 1 / share, share)
+        if key.of == "weight":
+            return Ratio((_draw(scores) + 1) * share, share)
+        contrast = _draw(scores) - _draw(view[self.config.baseline, key.outcome])
+        return Ratio(contrast**2 * share, share)
 
     def _later(self, scores: Scores, key: Product) -> Floats:
         if key.later in ("draw", "squared draw"):
@@ -189,7 +186,7 @@ class _Histories:
 
 
 def _draw(scores: Scores) -> Floats:
-    return scores.weight + scores.or_zeros(scores.unsupported) - 1
+    return scores.weight - (1 if scores.unsupported is None else 1 - scores.unsupported)
 
 
 def _before(step: Ints, draws: Floats, memory: Memory) -> Floats:

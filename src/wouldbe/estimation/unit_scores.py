@@ -33,7 +33,8 @@ class UnitScores:
         for load in estimands.scored.parts:
             chunk = load()
             for key, own in pieces.items():
-                own.append(dict(_columns(estimands, chunk, *key)))
+                columns = _columns(estimands, chunk, *key)
+                own.append({name: np.array(each) for name, each in columns})  # no view of a file
         return cls(pieces, ids, index)
 
     def __call__(self, policy: str, metric: str) -> pd.DataFrame:

@@ -40,7 +40,8 @@ class WeightSummary:
 
     @classmethod
     def of(cls, weights: UnitWeights) -> "WeightSummary":
-        scaled, row_index, sampling, log_scale = weights
+        signed, row_index, sampling, log_scale = weights
+        scaled = np.abs(signed)  # a local line's weights can be negative, and so can a chunk's sum
         counted = scaled if sampling is None else scaled * sampling
         with np.errstate(all="ignore"):
             bins = (scaled > 0).astype(np.int8)
@@ -126,7 +127,7 @@ class SegmentWeights:
     def of(cls, weights: UnitWeights, segments: int) -> "SegmentWeights":
         """Each unit's `row_index` holds its segment."""
         scaled, segment, sampling, log_scale = weights
-        counted = scaled if sampling is None else scaled * sampling
+        counted = np.abs(scaled if sampling is None else scaled * sampling)
         sums = [np.bincount(segment, each, segments) for each in (counted, counted**2)]
         with np.errstate(divide="ignore"):
             return cls(np.log(sums) + np.array([[1], [2]]) * log_scale)

@@ -1,7 +1,5 @@
 """Scores the whole log a chunk at a time, so that memory never holds rows × actions."""
 
-import pickle
-import uuid
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -21,6 +19,7 @@ from wouldbe.scoring.fitting import Fitted
 from wouldbe.scoring.limits import Observed
 from wouldbe.scoring.segments import SegmentAggregates, aggregate_segments
 from wouldbe.util.merging import Mergeable
+from wouldbe.util.spilling import spilled
 from wouldbe.util.workers import has_workers
 
 SCORES_HELD = 20_000_000  # rows × policies × outcomes kept in memory; more go to files
@@ -70,13 +69,4 @@ def _score_chunk(fitted: Fitted, spill: Path | None, chunk: Chunk) -> Scored:
 def _keep(scored: ScoredChunk, spill: Path | None) -> Callable[[], ScoredChunk]:
     if spill is None:
         return scored.lean  # a fresh copy for each pass, so that no pass keeps another's caches
-    path = spill / f"{uuid.uuid4().hex}.scores"
-    with path.open("wb") as file:
-        pickle.dump(scored, file, pickle.HIGHEST_PROTOCOL)
-    return partial(_load, path)
-
-
-def _load(path: Path) -> ScoredChunk:
-    with path.open("rb") as file:
-        scored: ScoredChunk = pickle.load(file)
-    return scored
+    return spilled(scored, spill)

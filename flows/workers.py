@@ -46,6 +46,8 @@ def workers_for(config: Config, run: Run) -> Iterator[None]:
 def _task_runner(settings: DaskSettings, run: Run) -> "DaskTaskRunner":
     try:
         from prefect_dask.task_runners import DaskTaskRunner
+
+        from wouldbe.flows.worker_security import WorkerSecurity
     except ImportError:
         raise ConfigError("`dask` needs wouldbe to be installed with its dask extra.") from None
     if settings.address:
@@ -60,7 +62,7 @@ def _task_runner(settings: DaskSettings, run: Run) -> "DaskTaskRunner":
             "host": loopback,
             "dashboard_address": f"{loopback}:0",
             "worker_dashboard_address": f"{loopback}:0",
-            "security": True,  # one-time TLS keys: else any local user could submit code
+            "security": WorkerSecurity.temporary(),  # else any local user could submit code
             "local_directory": str(run.scratch),
         }
     )

@@ -1,6 +1,7 @@
 """TLS between the processes of a Dask cluster on this machine."""
 
 import ssl
+from collections.abc import Callable
 from typing import Any
 
 from distributed import Security
@@ -15,12 +16,13 @@ class WorkerSecurity(Security):
     """
 
     def get_connection_args(self, role: str) -> dict[str, Any]:
-        return _allowing_eof(super().get_connection_args(role))
+        return _allowing_eof(super().get_connection_args, role)
 
     def get_listen_args(self, role: str) -> dict[str, Any]:
-        return _allowing_eof(super().get_listen_args(role))
+        return _allowing_eof(super().get_listen_args, role)
 
 
-def _allowing_eof(arguments: dict[str, Any]) -> dict[str, Any]:
+def _allowing_eof(arguments_for: Callable[[str], dict[str, Any]], role: str) -> dict[str, Any]:
+    arguments = arguments_for(role)
     arguments["ssl_context"].options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # OpenSSL 3
     return arguments

@@ -1,20 +1,32 @@
--- How many units hold one value on all their rows, and how many hold several.
-with units as (
-    select count(*) as size, min(value) as value, min(value) < max(value) as varies
-    from (select {{ key }} as unit, {{ value }} as value from {{ view }})
-    where hash(unit) % {{ thinning }} = 0
-    group by unit
+-- For each key, how many of its values hold one outcome on all their rows, and how many do not.
+-- A value that is shared between units is no part of one, and counts against it with every row.
+with kept as materialized (
+    select *
+    from (
+        select hash({{ unit }}) as unit, {{ value }} as value,
+            [{% for key in keys %}if({{ key }} is null, null, hash({{ key }})), {% endfor %}] as parts
+        from {{ view }}
+    )
+    where unit % {{ thinning }} = 0
 ),
 
-steady as (
-    select value, count(*) as units, count(*) filter (size > 1 and value <> 0) as repeating
-    from units
-    where not varies
-    group by value
+parts as (
+    select key, count(*) as size, min(value) as value,
+        if(min(unit) < max(unit), count(*), (min(value) < max(value))::int) as against
+    from (select unit, value, unnest(parts) as part, unnest(range({{ keys | length }})) as key from kept)
+    where part is not null
+    group by key, part
+),
+
+outcomes as (
+    select key, sum(against) as against, count(*) filter (against = 0) as steady,
+        count(*) filter (against = 0 and size > 1 and value <> 0) as repeating
+    from parts
+    group by key, value
 )
 
-select
-    coalesce(sum(repeating), 0),
-    coalesce(sum(units) - max(units), 0),
-    (select count(*) filter (varies) from units)
-from steady
+-- Those that agree by being all zero, or at the usual value as with -1 a step, say nothing.
+select key, least(sum(repeating), sum(steady) - max(steady)), sum(against)
+from outcomes
+group by key
+order by key > 0, sum(steady), key

@@ -17,9 +17,10 @@ REMEDIES = {
     "over_capacity": "Have it take that action less often, or raise the capacity.",
     "over_budget": "Have it take costly actions less often, or raise the budget.",
     "carry_over": "Map the log as episodes, or run a trial that keeps each user on one policy.",
-    "repeated_outcome": "If it happened once, keep it on the unit's last row, with 0 on the "
-    "others. Then, or if each row really earns it, give the metric `total: true`, and evaluate "
-    "again.",
+    "repeated_outcome": "Put each outcome on one row, give the metric `total: true`, and evaluate "
+    "again. If every row really earns it, say so under `accept` in the config.",
+    "silent_arm": "Mend that arm's tracking, or leave the group out, and evaluate again. If it "
+    "really earns nothing there, say so under `accept` in the config.",
     "total_or_mean": "Give that metric `total: true` or `per: 1`, and evaluate again.",
     "reward_orphans": "Mend the ids that `rewards.id` names, and evaluate again. If those events "
     "belong to other traffic, leave them out of the feed or say so under `accept` in the config.",

@@ -24,7 +24,7 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
     }
     promising = [name for name, gain in improvement.items() if gain > config.decision.min_gain]
     blocking = {check.name for check in evidence.result.checks if check.blocks_launch}
-    blocking.add("repeated_outcome")  # a trial that was logged alike would not settle it
+    blocking |= {"repeated_outcome", "silent_arm"}  # a trial logged alike would not settle them
     undeclared = _with_reason(policies, {"unknown_training"})
     blocked = _with_reason(policies, blocking)
     unfit = {*blocked, *_with_reason(policies, BROKEN_LIMITS)}
@@ -66,7 +66,7 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
     traffic = evidence.planning
     monthly = MONTH * traffic.units_a_day * traffic.decisions_a_unit * (gain.estimate or 0)
     recounts = (each for each in config.metrics.values() if isinstance(each, Recount))
-    is_repeated = any((each.of, each.how) == (config.primary, "once") for each in recounts)
+    is_repeated = {"once", "rises"} & {each.how for each in recounts if each.of == config.primary}
     if traffic.written.metrics[config.primary].per or is_repeated:
         monthly = np.nan  # a ratio has no total, and a repeated outcome's would count it again
     return Recommendation(

@@ -1,4 +1,4 @@
-"""Holds a verdict against the other ways in which a unit's rows can be counted."""
+"""Holds a verdict against the other ways in which a metric can be counted."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,12 @@ from wouldbe.kinds.base import PolicyAssessment
 from wouldbe.result import Reason
 from wouldbe.util.wording import number
 
-REPEATED = "repeated_outcome"
+# For each recount that a check adds: that check, what it saw, and how the recount differs.
+SUSPICIONS = {
+    "once": ("repeated_outcome", "looks like one outcome on several rows", "with it counted once"),
+    "rises": ("repeated_outcome", "looks like a running total", "with only its rises counted"),
+    "tracked": ("silent_arm", "may be untracked for one arm in one group", "without that group"),
+}
 
 
 def assess_totals(estimates: Estimates, policy: str, found: PolicyAssessment) -> None:
@@ -34,12 +39,13 @@ def assess_totals(estimates: Estimates, policy: str, found: PolicyAssessment) ->
                 f"mean number of {unit}s."
             )
             found.notes.append(Reason(code="by_totals", message=message))
-        if config.metrics[metric].total or (is_loss and metric != config.primary):
+        is_said = config.metrics[metric].total and recount.how not in SUSPICIONS
+        if is_said or (is_loss and metric != config.primary):
             continue  # the config has said which counts, or no guardrail can save it
         if _sides(estimates, policy, metric, metric) == _sides(estimates, policy, name, metric):
             continue
         own, other = (_gain(estimates, policy, each) for each in (metric, name))
-        if recount.how != "once":
+        if recount.how not in SUSPICIONS:
             in_totals, in_means = (own, other) if recount.how == "mean" else (other, own)
             message = (
                 f"'{metric}' changes by {in_totals} in totals and by {in_means} per {unit}, which "
@@ -48,16 +54,17 @@ def assess_totals(estimates: Estimates, policy: str, found: PolicyAssessment) ->
                 "a rating's does."
             )
             found.doubts.append(Reason(code="total_or_mean", message=message))
-        elif why := config.accept.get(REPEATED):
-            message = f"The config accepts `{REPEATED}`: {why}"
+            continue
+        code, seen, otherwise = SUSPICIONS[recount.how]
+        if why := config.accept.get(code):
+            message = f"The config accepts `{code}`: {why}"
             found.notes.append(Reason(code="accepted_check", message=message))
         else:
             message = (
-                f"'{metric}' looks like one outcome written on each of a unit's rows. It changes "
-                f"by {own} with every row counted, and by {other} with each unit counted once, "
+                f"'{metric}' {seen}. It changes by {own} as logged, and by {other} {otherwise}, "
                 "which give different verdicts."
             )
-            found.doubts.append(Reason(code=REPEATED, message=message))
+            found.doubts.append(Reason(code=code, message=message))
 
 
 def _sides(estimates: Estimates, policy: str, metric: str, bar_of: str) -> list[int]:

@@ -13,7 +13,7 @@ from wouldbe.config.rules import PROPENSITIES
 from wouldbe.config.schema import Metric, Recount, denominator
 from wouldbe.errors import DataError
 from wouldbe.logs.actions import check_named_actions, find_actions, tally
-from wouldbe.logs.database import identifier, literal
+from wouldbe.logs.database import literal
 from wouldbe.logs.expressions import log_columns_read
 from wouldbe.logs.labels import Labels, Vocabulary
 from wouldbe.logs.mapping import Mapping
@@ -120,25 +120,6 @@ def summed(config: Config, log: Relation, mapped: Mapping, totals: Totals) -> Co
     return _with(config, dict.fromkeys(gone), settings)
 
 
-def counted_once(mapped: Mapping, written: Config, by: str, names: Collection[str]) -> Config:
-    """Adds a recount of these metrics, and moves the mapping's log to a view that holds it."""
-    config, log = mapped.config, mapped.log
-    metrics, added = dict(config.metrics), {}
-    for name in names:
-        label = _unused(f"{name} counted once", [*metrics, *log.types])
-        # The two differ by any costs, which every row bears.
-        gross, net = (log.bind(each.metrics[name].column, "").number for each in (written, config))
-        added[label] = f"{net} - {gross} * (1 - __once)"
-        per = "__once" if by == "cluster" else None
-        metrics[label] = _recount(
-            config, name, "once", column=identifier(label), per=per, bounds=None
-        )
-    step = mapped.columns["step"] if by == "unit" else None
-    log.derive("once", key=mapped.columns[by], step=step, columns=added)
-    log.is_ordered = False
-    return _with(config, {}, {"metrics": metrics})
-
-
 def over_one_span(config: Config, written: Config, log: Relation, period: Period | None) -> Config:
     """Moves `log` to a view in which each user's first decision holds all the user's events."""
     log.derive("spanned", settings=written.rewards, period=period)
@@ -170,12 +151,12 @@ def _recounts(config: Config, totals: Totals) -> dict[str, Recount]:
     ways += [(config.primary, "late")] if totals.last_half else []
     words = {"mean": f"per {totals.row}", "total": "in totals", "late": "in the last half"}
     return {
-        _unused(f"{name} {words[how]}", config.metrics): _recount(config, name, how)
+        unused_name(f"{name} {words[how]}", config.metrics): recount_of(config, name, how)
         for name, how in ways
     }
 
 
-def _recount(config: Config, name: str, how: str, **changes: Any) -> Recount:
+def recount_of(config: Config, name: str, how: str, **changes: Any) -> Recount:
     changes |= {"guardrail": None, "total": False, "of": name, "how": how}
     return Recount(**vars(config.metrics[name]) | changes)
 
@@ -218,7 +199,7 @@ def _net_metrics(config: Config, log: Relation) -> dict[str, Metric]:
         if metric.cost:
             costs, known = list(metric.deductions.values()), Vocabulary(list(metric.cost))
             by_code = [0.0 if (k := known.index(n)) is None else costs[k] for n in labels.names]
-            column = _unused(f"{name} net of costs", log.types)
+            column = unused_name(f"{name} net of costs", log.types)
             gross = log.bind(metric.column, f"metrics.{name}")
             added[column] = f"{gross.number} - {literal(by_code)}[{labels.code(action)} + 1]"
             metrics[name] = _changed(metric, column=column, cost={}, bounds=_net_bounds(metric))
@@ -228,8 +209,8 @@ def _net_metrics(config: Config, log: Relation) -> dict[str, Metric]:
     return metrics
 
 
-def _unused(name: str, taken: Collection[str]) -> str:
-    return _unused(f"{name}_", taken) if name in taken else name
+def unused_name(name: str, taken: Collection[str]) -> str:
+    return unused_name(f"{name}_", taken) if name in taken else name
 
 
 def _changed(metric: Metric, **changes: Any) -> Metric:

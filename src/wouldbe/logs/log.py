@@ -25,6 +25,7 @@ from wouldbe.logs.expressions import blaming_expressions
 from wouldbe.logs.in_memory import join_arrays
 from wouldbe.logs.mapping import Mapping
 from wouldbe.logs.parts import CATALOGUE, LOGS, REWARDS, Inputs, side_sources
+from wouldbe.logs.recounts import Way, recounted
 from wouldbe.logs.relation import Relation
 from wouldbe.logs.rewards import Events
 from wouldbe.logs.selection import apply_window, drop_repeats, time_span
@@ -119,6 +120,13 @@ class Log:
         log._map()
         log._span = self.span
         return log
+
+    def recounted(self, ways: dict[str, Way]) -> "Log":
+        """Returns the log with each of these metrics also counted in its way."""
+        if not ways:
+            return self
+        log = self.read_as(self.config)  # a copy, since its view is about to move
+        return log.read_as(recounted(log.mapping, self.written, ways))
 
     def over_one_span(self) -> "Log":
         """Returns the log with all of each user's events on the user's first decision."""

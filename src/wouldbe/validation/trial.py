@@ -27,6 +27,7 @@ from wouldbe.validation.repeated import with_single_counts
 from wouldbe.validation.rivals import rival_findings
 from wouldbe.validation.rows.profile import row_findings
 from wouldbe.validation.running import running_findings
+from wouldbe.validation.silence import with_tracked_counts
 from wouldbe.validation.suite import FEED, OVERLAP, ROWS, TRIAL, Finding, SuiteRun
 
 SIZES_LEVEL = 0.01  # a false alarm costs only width
@@ -60,6 +61,7 @@ def read_trial(rows: Log) -> Reading:
         shares = dict(zip(shares, assignment.counts / assignment.counts.sum(), strict=True))
         log = log.read_as(log.config.model_copy(update={"arms": shares}))
     words = f"Each {shape.unit} drew an arm, and the arms are compared as they were served."
+    log, silences = with_tracked_counts(log)
     is_spanned = False
     if assignment.is_by_cluster:
         findings += [assignment.crossover_finding(), *_switching_findings(log)]
@@ -72,13 +74,14 @@ def read_trial(rows: Log) -> Reading:
         try:
             log, is_random = _by_action(log, shares)
             is_verified = not (is_random and is_planned)
+            silences = []  # the arms' actions explain them
             words = (
                 "Each decision drew an arm. Propensities are those of the arms' mixture, so a row "
                 "counts for every policy that would have acted alike."
             )
         except _NoMixture as cause:
             words += f" Their mixture cannot be rebuilt: {cause}"
-    findings += [_baseline_finding(log, words), *rivals]
+    findings += [_baseline_finding(log, words), *rivals, *silences]
     if rows.written.rewards and rows.written.rewards.by and not is_spanned:
         # Any totals are of the cluster's rows, which then cover more time where there are more.
         metrics = log.config.metrics.values()
@@ -152,6 +155,11 @@ def _by_cluster(log: Log, assignment: Assignment, is_spanned: bool) -> tuple[Log
         words += f" Its total of {listing(map(repr, totals))} is divided by {number(usual)}."
     most = int(assignment.rows.sum(axis=1).max())
     late = None if is_spanned else assignment.last_half  # a span's events are on its first row
+    totals += [
+        name
+        for name, each in config.metrics.items()
+        if isinstance(each, Recount) and each.of in totals and not each.per
+    ]
     how = Totals("cluster", most, usual, totals, assignment.unit, both_ways, late)
     return log.summed(how), words
 

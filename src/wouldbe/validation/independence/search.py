@@ -1,19 +1,16 @@
 """Tries the columns as the cluster, and hands on the log with those that matter."""
 
 from collections.abc import Collection, Iterator
-from string import digits
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from wouldbe.logs import Log
-from wouldbe.logs.arms import columns_that_follow
 from wouldbe.logs.clusters import MIN_CLUSTERS, FoundCluster
-from wouldbe.logs.expressions import log_columns_read
-from wouldbe.logs.union import FRACTIONS
 from wouldbe.util.arrays import Bools, Ints
 from wouldbe.util.wording import listing
+from wouldbe.validation.independence.names import column_names
 from wouldbe.validation.independence.units import Grouping, Units
 from wouldbe.validation.suite import Finding
 
@@ -24,7 +21,6 @@ MANY = 1.5 * MIN_CLUSTERS  # effective values, with room for a policy's uneven w
 MIN_GROUPS = 3  # a flag is a fixed stratum
 STICKY, ONE_DRAW = 0.1, 0.8
 PLACEHOLDER_LEAD, MAX_PLACEHOLDERS = 3, 3
-AFTER_OR_FIXED = "action", "propensity", "outcome", "weight", "step", "time"
 
 
 class Tie(NamedTuple):
@@ -42,19 +38,10 @@ class Candidate(NamedTuple):
     value: Ints  # 0, 1, … for each unit
 
 
-class Names(NamedTuple):
-    """The columns that could name a cluster."""
-
-    tried: list[str]
-    strata: set[str]  # features and segments
-    features: set[str]
-    read: set[str]  # by the config's expressions
-
-
 def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
     if log.config.independent:
         return log, []
-    names, thinning = _names(log), -(-log.rows // MAX_ROWS)
+    names, thinning = column_names(log), -(-log.rows // MAX_ROWS)
     keys = log.hashed_keys(names.tried, thinning) if names.tried else pd.DataFrame()
     keys = keys[[name for name in names.tried if _recurs(keys[name].to_numpy())]]
     if keys.empty:
@@ -200,36 +187,6 @@ def _tie(grouping: Grouping, column: FoundCluster, level: float, thinning: int) 
     if matters and values >= MIN_GROUPS and grouping.follows_the_action > 10 * LEVEL:
         return Tie(column, has_many, False, effects_differ, max(sizes))
     return None
-
-
-def _names(log: Log) -> Names:
-    relation, mapped, read = log.mapping.log, set[str](), set[str]()
-    features, segments = set[str](), set[str]()
-    if log.written.arms:
-        mapped |= columns_that_follow(log.written, relation)
-    for part, origin in log.mapping.origins.items():
-        if origin.relation is relation:
-            columns = log_columns_read(relation, origin.text)
-            read |= columns
-            if part.startswith(AFTER_OR_FIXED):
-                mapped |= columns
-            elif relation.column(origin.text):
-                kind = part.rstrip(digits)
-                {"feature": features, "segment": segments}.get(kind, mapped).update(columns)
-    is_logged = "propensity" in log.mapping or "logging" in log.mapping.tables
-    if not (is_logged and log.config.columns.action):
-        mapped |= features  # nothing says how far the logger followed them
-    types = {name: kind for name, kind in relation.types.items() if name not in mapped}
-    if fractions := [name for name, kind in types.items() if kind in FRACTIONS]:
-        values = [relation.bind(name, "").sql for name in fractions]
-        [whole] = relation.database.run(
-            "whole_numbers", view=relation.view, values=values, rows=MAX_ROWS // 10
-        )
-        for name, is_whole in zip(fractions, whole, strict=True):
-            if is_whole is False:
-                del types[name]
-    tried = sorted(name for name, kind in types.items() if not kind.startswith(("BOOLEAN", "MAP")))
-    return Names(tried, features | segments, features, read)
 
 
 def _recurs(key: Ints) -> bool:

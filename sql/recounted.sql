@@ -8,7 +8,7 @@ with inputs as (
 
 shares as (
     select *,
-        {% if way.how == 'tracked' %}
+        {% if way.how in ('tracked', 'events') %}
         (not __key)::double
         {% elif way.how == 'rises' %}
         1

@@ -91,7 +91,7 @@ class Recount(Metric):
     """A deciding metric counted in another way. Validation adds it, and a verdict is held to it."""
 
     of: str
-    how: Literal["mean", "total", "late", "once", "rises", "tracked"]
+    how: Literal["mean", "total", "late", "once", "rises", "tracked", "events"]
 
 
 class Policy(Section):

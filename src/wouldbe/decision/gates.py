@@ -68,11 +68,31 @@ def doubts(
             "features omit would bias the gain."
         )
         reasons.append(Reason(code="estimated_propensities", message=message))
+    reasons += _diluted(estimates, policy)
     blocking = (
         c for c in checks if c.blocks_launch and c.policy in (None, policy, config.baseline)
     )
     reasons += [Reason(code=check.name, message=check.message) for check in blocking]
     return reasons or orphan_doubts(estimates, policy)
+
+
+def _diluted(estimates: Estimates, policy: str) -> Iterator[Reason]:
+    """An arm is part of the mix of all arms, which shrinks its gains against every margin."""
+    config = estimates.config
+    arm = policy if config.columns.arm else config.policies[policy].always
+    if not config.is_logger(config.baseline) or (share := config.shares.get(arm or "", 1)) == 1:
+        return
+    for name in config.deciding_metrics:
+        gain, bar = estimates.gain(policy, name).point.value, config.turning_gain(name)
+        if (gain - bar) * (gain / (1 - share) - bar) < 0 and "arms" not in config.accept:
+            message = (
+                f"It changes '{name}' by {number(gain, signed=True)} against the mix of all arms, "
+                f"its own included, and by {number(gain / (1 - share), signed=True)} against the "
+                f"others. The verdict turns at {number(bar, signed=True)}."
+            )
+            yield Reason(code="no_control", message=message)
+        if name == config.primary and config.metrics[name].sign * (gain - bar) < 0:
+            return  # no guardrail can save it
 
 
 def fallback_notes(estimates: Estimates, policy: str) -> Iterator[Reason]:

@@ -22,6 +22,8 @@ REMEDIES = {
     "silent_arm": "Mend that arm's tracking, or leave the group out, and evaluate again. If it "
     "really earns nothing there, say so under `accept` in the config.",
     "total_or_mean": "Give that metric `total: true` or `per: 1`, and evaluate again.",
+    "mean_of_events": "Give that metric a `per`, and evaluate again.",
+    "no_control": "Name the control as `baseline`, and evaluate again.",
     "reward_orphans": "Mend the ids that `rewards.id` names, and evaluate again. If those events "
     "belong to other traffic, leave them out of the feed or say so under `accept` in the config.",
     "gain_faded": "Evaluate it on recent days alone, with `window`.",

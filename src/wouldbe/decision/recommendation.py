@@ -1,15 +1,18 @@
 """Names one candidate, and states its gain allowing for its having been picked."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from wouldbe.config.schema import Recount
 from wouldbe.decision.evidence import Evidence
 from wouldbe.inference.selection import optimism
 from wouldbe.result import Estimate, PolicyResult, Recommendation
-from wouldbe.util.wording import baseline_in_words, listing, rough, with_range
+from wouldbe.util.wording import baseline_in_words, listing, number, rough, with_range
 
 MONTH = 30  # days
 BROKEN_LIMITS = {"guardrail_broken", "over_capacity", "over_budget"}
+UNSETTLED_BY_TRIALS = {"repeated_outcome", "silent_arm", "mean_of_events", "no_control"}
 
 
 def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommendation:
@@ -24,7 +27,7 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
     }
     promising = [name for name, gain in improvement.items() if gain > config.decision.min_gain]
     blocking = {check.name for check in evidence.result.checks if check.blocks_launch}
-    blocking |= {"repeated_outcome", "silent_arm"}  # a trial logged alike would not settle them
+    blocking |= UNSETTLED_BY_TRIALS
     undeclared = _with_reason(policies, {"unknown_training"})
     blocked = _with_reason(policies, blocking)
     unfit = {*blocked, *_with_reason(policies, BROKEN_LIMITS)}
@@ -60,6 +63,7 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
         remarks = [] if launches else ["The logs cannot yet tell if it beats its hold-out."]
     if chosen != (best := max(contenders, key=improvement.__getitem__)):
         remarks.append(f"It is tied with '{best}' within noise, and the logs support it better.")
+    remarks += _drawbacks(evidence, policies[chosen], improvement[chosen])
     if undeclared:
         remarks.append(question)
     gain = _allowing_for_selection(evidence, improvement, chosen, policies[chosen])
@@ -81,6 +85,22 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
 
 def _keep(advice: str, why: str) -> Recommendation:
     return Recommendation(policy=None, message=f"{advice}. {why}", advice=advice, remarks=[why])
+
+
+def _drawbacks(evidence: Evidence, policy: PolicyResult, improvement: float) -> Iterator[str]:
+    """How a policy that passes the config's test may still earn less."""
+    config, result = evidence.config, evidence.result
+    if improvement < 0:
+        yield f"It looks worse in '{config.primary}', which the negative `min_gain` allows."
+    if config.arms or result.baseline_is_logger or policy.rows < result.rows:
+        return
+    own, logged = policy.metrics[config.primary].value, result.metrics[config.primary].logged
+    worse, better = (own, logged)[:: config.metrics[config.primary].sign]
+    if worse.high is not None and better.low is not None and worse.high < better.low:
+        yield (
+            f"But it does worse than the policy that made these logs: {number(own.estimate)} "
+            f"against {number(logged.estimate)}. If that one is live, make `logging` the baseline."
+        )
 
 
 def _worth(evidence: Evidence, gain: Estimate, monthly: float, baseline: str) -> str:

@@ -45,6 +45,15 @@ def assess_totals(estimates: Estimates, policy: str, found: PolicyAssessment) ->
         if _sides(estimates, policy, metric, metric) == _sides(estimates, policy, name, metric):
             continue
         own, other = (_gain(estimates, policy, each) for each in (metric, name))
+        if recount.how == "events":
+            column = estimates.facts.written.metrics[metric].column
+            message = (
+                f"'{metric}' is a mean of events, and 0 for a {unit} with none. It changes by "
+                f"{own} with those zeros and by {other} without, which give different verdicts. "
+                f"Give the metric `per: {column} <> 0` to leave them out, or `per: 1` to keep them."
+            )
+            found.doubts.append(Reason(code="mean_of_events", message=message))
+            continue
         if recount.how not in SUSPICIONS:
             in_totals, in_means = (own, other) if recount.how == "mean" else (other, own)
             message = (

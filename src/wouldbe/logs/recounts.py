@@ -1,22 +1,25 @@
 """Counts a metric in a second way, where validation doubts the way in which it was logged."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from wouldbe.config import Config
 from wouldbe.logs.arms import recount_of, unused_name
 from wouldbe.logs.database import identifier
 from wouldbe.logs.mapping import Mapping
 
-WORDS = {"once": "counted once", "rises": "by its rises", "tracked": "where tracked"}
+WORDS = {
+    "once": "counted once",  # for each value of the key
+    "rises": "by its rises",  # within each value of the key
+    "tracked": "where tracked",  # these two leave out the rows where the key is true
+    "events": "among events",
+}
 
 
 class Way(NamedTuple):
-    """`once` for each value of the key, by its `rises` within one, or 0 where the key is true."""
-
-    how: Literal["once", "rises", "tracked"]
+    how: str  # one of those
     key: str  # SQL
     order: str | None = None  # SQL; with it, what counts once stands on the last row
-    is_mean: bool = False  # over the key's values, and not over the rows
+    is_mean: bool = False  # over what counts, and not over the rows
 
 
 def recounted(mapped: Mapping, written: Config, ways: dict[str, Way]) -> Config:

@@ -14,6 +14,8 @@ from wouldbe.util.arrays import Floats, rows_of
 MAX_LEVELS = 24  # of one text feature; rarer ones are pooled in the linear models
 MAX_BENT = 32  # numeric features that get a piecewise-linear shape
 KNOTS = (1 / 3, 2 / 3)
+LONG_TAIL = 0.001  # of a feature's variance, which clipping its outer thousandth would lose
+WILD = 3  # a value so many times as far from the mean as the next is no part of the tail
 Encoded = tuple[Floats, list[Any], Iterator[Floats]]  # for trees; plain columns; hinges, on demand
 
 
@@ -43,8 +45,11 @@ class _Number:
         if low == high:  # a rare flag
             low, high = known.min(), known.max()
         kept = known.clip(low, high)
-        inner = tuple(sorted({knot for knot in knots if low < knot < high}))
-        return cls(kept.mean(), kept.std() or 1.0, (low, high), len(known) < len(values), inner)
+        centre, scale = kept.mean(), kept.std() or 1.0
+        least, most = (_limit(known, centre, scale, edge) for edge in (low, high))
+        # A long tail gets a slope of its own, so that it does not steer the rest.
+        inner = tuple(sorted({knot for knot in (low, *knots, high) if least < knot < most}))
+        return cls(centre, scale, (least, most), len(known) < len(values), inner)
 
     def encode(self, column: pd.Series) -> Encoded:
         raw = column.to_numpy(float, na_value=np.nan)
@@ -53,6 +58,17 @@ class _Number:
         scaled[nulls] = 0
         hinges = (np.maximum(scaled - (knot - self.centre) / self.scale, 0) for knot in self.knots)
         return raw, [scaled, nulls] if self.has_gaps else [scaled], hinges
+
+
+def _limit(values: Floats, centre: float, scale: float, edge: float) -> float:
+    """The edge itself or, for a long tail such as past spend has, where values become wild."""
+    if not (reach := edge - centre):
+        return edge
+    distances = (values - centre) / reach
+    outer = np.r_[1, np.sort(distances[distances > 1])]
+    tail = outer[np.r_[True, np.logical_and.accumulate(outer[1:] < WILD * outer[:-1])]]
+    lost = np.sum(((tail - 1) * reach / scale) ** 2) / len(values)
+    return float(centre + WILD * tail[-1] * reach) if lost > LONG_TAIL else edge
 
 
 @dataclass(frozen=True)

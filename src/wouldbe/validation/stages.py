@@ -12,6 +12,7 @@ from wouldbe.policies.probes import probe_code
 from wouldbe.result import Check
 from wouldbe.validation.acceptance import with_acceptances
 from wouldbe.validation.feed.events import event_findings
+from wouldbe.validation.feed.means import with_means_of_events
 from wouldbe.validation.feed.ripeness import ripeness_findings
 from wouldbe.validation.gx import Document
 from wouldbe.validation.independence.search import with_found_clusters
@@ -82,7 +83,7 @@ def validate_rows(log: Log) -> tuple[Log, list[SuiteRun]]:
         log, quarantined = quarantine(log)
         selection = list(selection_findings(log))
         findings = [*selection, *quarantined, *reading_findings(log), *row_findings(log.mapping)]
-        rows = ROWS.run([*findings, *literal_findings(log.mapping)])
+        rows = ROWS.run([*findings, *literal_findings(log)])
     # Checks follow the data: decisions are selected, joined to their rewards, and then read.
     selected = sum(check.name in {each.check for each in selection} for check in rows.checks)
     runs = [
@@ -99,6 +100,7 @@ def _read(log: Log, runs: Sequence[SuiteRun]) -> Reading:
     """Finds the units that were randomised."""
     try:
         refuse_truncated(log)
+        log = with_means_of_events(log)
         if log.config.arms:
             return read_trial(log)
     except DataError as error:

@@ -114,7 +114,9 @@ def _candidates(units: Units, keys: pd.DataFrame) -> Iterator[Candidate]:
         if (np.repeat(key, np.diff(units.starts, append=len(by_row))) != by_row).any():
             continue  # it changes within an episode or slate
         value = pd.factorize(key)[0]
-        if not (units.is_told_by(value) or units.is_blank_for_an_action(value)):
+        # The copies of one decision share a reward too, but also a draw.
+        is_told = units.is_told_by(value) and Grouping(units, value).stickiness[0] <= ONE_DRAW
+        if not (is_told or units.is_blank_for_an_action(value)):
             value, placeholders = _without_placeholders(units, value, key == 0)
             yield Candidate(FoundCluster(name, placeholders), value)
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import cache
 
+from wouldbe.logs import Log
 from wouldbe.logs.expressions import columns_read
 from wouldbe.logs.labels import fold
-from wouldbe.logs.mapping import Mapping
 from wouldbe.logs.parts import column_key
 from wouldbe.logs.relation import Relation
 from wouldbe.util.private import private
@@ -15,15 +15,13 @@ from wouldbe.validation.suite import Finding
 MAX_LABELS = 10_000  # a column with more holds ids or free text
 
 
-def literal_findings(mapping: Mapping) -> Iterator[Finding]:
-    policies = {column: name for name, column in mapping.choices.items()}
+def literal_findings(log: Log) -> Iterator[Finding]:
     labels = cache(_labels)
-    for key, origin in mapping.origins.items():
-        relation, policy = origin.relation, policies.get(key)
-        if relation.column(origin.text):
+    for relation, text, policy in _expressions(log):
+        if relation.column(text):
             continue  # a bare column is no SQL, and the row rules see its nulls
-        whose = f"Policy {policy!r}" if policy else repr(origin.text)
-        for column, named in columns_read(relation, origin.text).items():
+        whose = f"Policy {policy!r}" if policy else repr(text)
+        for column, named in columns_read(relation, text).items():
             if files := _lacking(relation, column):
                 fault = f"{whose} reads {column!r}, which is null on every row of {listing(files)}"
                 fault += ": no such column is there."
@@ -35,6 +33,16 @@ def literal_findings(mapping: Mapping) -> Iterator[Finding]:
                 fault = f"{whose} compares {column!r} with {label!r}, {but}"
                 fine = "The log holds every label that the config's SQL compares it with."
                 yield Finding("sql_labels", {"label_in_log": found}, fault, fine, policy)
+
+
+def _expressions(log: Log) -> Iterator[tuple[Relation, str, str | None]]:
+    """Each with the table that it reads, and the policy whose it is."""
+    policies = {column: name for name, column in log.mapping.choices.items()}
+    for key, origin in log.mapping.origins.items():
+        yield origin.relation, origin.text, policies.get(key)
+    if events := log.reward_events:
+        for each in events.settings.columns.values():
+            yield events.relation, each.column, None
 
 
 def _lacking(relation: Relation, name: str) -> list[str]:
@@ -58,7 +66,14 @@ def _mismatch(label: str, named: set[str], held: list[str]) -> tuple[str, str]:
     if label in held:
         return "as written", ""
     values = private(f" Its values are {listing(map(repr, held), 10)}.")
-    return "absent", f"which no row holds.{values}"
+    is_near = any(_shares_a_stem(label, each) for each in held if each not in named)
+    return "only a near one" if is_near else "absent", f"which no row holds.{values}"
+
+
+def _shares_a_stem(one: str, other: str) -> bool:
+    """As 'refunded' and 'Refund' do."""
+    shorter, longer = sorted((fold(one), fold(other)), key=len)
+    return longer.startswith(shorter) and longer[len(shorter) :].isalpha() and len(shorter) > 3
 
 
 def _labels(relation: Relation, name: str) -> list[str]:

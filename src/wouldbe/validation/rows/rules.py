@@ -127,8 +127,10 @@ def _distribution(mapping: Mapping, column: str, check: str, name: str) -> Rule:
 
 
 def _outcomes(mapping: Mapping) -> Iterator[Rule]:
-    remedy = f"{MEND} If a gap means zero, say so: coalesce(column, 0)."
     for name, column in mapping.outcomes.items():
+        remedy = f"{MEND} If a gap means zero, say so: coalesce(column, 0)."
+        if mapping.origins[column].value.type == "INTERVAL":
+            remedy = "It holds durations. For their seconds, write epoch(column)."
         yield from _on(mapping, column, "outcomes", _number(), "is not a finite number", remedy)
         if (metric := mapping.config.metrics.get(name)) and metric.bounds:
             low, high = metric.bounds

@@ -58,11 +58,12 @@ class Moments(Mergeable):
 
     @classmethod
     def of(cls, x: Floats, s: Floats | None = None, by: Segments | None = None) -> "Moments":
-        squares = x * x if s is None else x * x * s
+        below, once = np.minimum(x, 0), x if s is None else x * s
+        parts, twice = (below, x - below), once * x
         return cls(
             total(np.ones(len(x)) if s is None else s, None, by),
-            np.array([total(squares, each, by) for each in (x < 0, x > 0)]),
-            np.array([total(squares, np.maximum(each, 0), by) for each in (-x, x)]),
+            np.array([total(once, each, by) for each in parts]),
+            np.abs([total(twice, each, by) for each in parts]),
         )
 
     @property

@@ -1,7 +1,7 @@
 """Features as a numeric matrix. Saved policies name these classes and their attributes."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple, Self
@@ -14,14 +14,17 @@ from wouldbe.util.arrays import Floats, rows_of
 MAX_LEVELS = 24  # of one text feature; rarer ones are pooled in the linear models
 MAX_BENT = 32  # numeric features that get a piecewise-linear shape
 KNOTS = (1 / 3, 2 / 3)
-LONG_TAIL = 0.001  # of a feature's variance, which clipping its outer thousandth would lose
-WILD = 3  # a value so many times as far from the mean as the next is no part of the tail
+OUTER = 0.001  # the share of a feature's values that is clipped at each end
+LONG_TAIL = 0.001  # unless that would lose this share of its variance
+WILD = 10  # a value so many times as far from the median as the next is a code, such as 9999
+MAX_KEYED = 32
 Encoded = tuple[Floats, list[Any], Iterator[Floats]]  # for trees; plain columns; hinges, on demand
 
 
 class Inputs(NamedTuple):
     linear: Floats  # a one, standardised numbers, indicators, then hinges; no nulls
     raw: Floats  # for trees: numbers with NaN, and each text value's rank by frequency
+    keys: Floats  # a number for each value, of the features that have many values that recur
 
     def take(self, rows: Any) -> "Inputs":
         return Inputs(*(rows_of(table, rows) for table in self))
@@ -34,6 +37,7 @@ class _Number:
     limits: tuple[float, float]  # so that one wild value cannot steer a linear model
     has_gaps: bool
     knots: tuple[float, ...]
+    sound: tuple[float, float] = (-np.inf, np.inf)  # what is not inside counts as a gap
 
     @classmethod
     def fit(cls, column: pd.Series) -> "_Number":
@@ -41,34 +45,38 @@ class _Number:
         known = values[np.isfinite(values)]
         if not len(known):
             return cls(0, 1, (0, 0), False, ())
-        low, *knots, high = np.quantile(known[:20_000], (0.001, *KNOTS, 0.999))
+        lower, median, upper = np.quantile(known[:20_000], (0.02, 0.5, 0.98))
+        sound = -_wild_from(-known, -median, -lower), _wild_from(known, median, upper)
+        known = known[(sound[0] < known) & (known < sound[1])]
+        low, *knots, high = np.quantile(known[:20_000], (OUTER, *KNOTS, 1 - OUTER))
         if low == high:  # a rare flag
             low, high = known.min(), known.max()
         kept = known.clip(low, high)
-        centre, scale = kept.mean(), kept.std() or 1.0
-        least, most = (_limit(known, centre, scale, edge) for edge in (low, high))
-        # A long tail gets a slope of its own, so that it does not steer the rest.
+        scale = kept.std() or 1.0
+        # A long tail, such as past spend has, is followed with a slope of its own.
+        lost = [np.mean(np.square((side * (known - kept)).clip(0) / scale)) for side in (-1, 1)]
+        least, most = np.where(np.greater(lost, LONG_TAIL), sound, (low, high))
         inner = tuple(sorted({knot for knot in (low, *knots, high) if least < knot < most}))
-        return cls(centre, scale, (least, most), len(known) < len(values), inner)
+        return cls(kept.mean(), scale, (least, most), len(known) < len(values), inner, sound)
 
     def encode(self, column: pd.Series) -> Encoded:
         raw = column.to_numpy(float, na_value=np.nan)
-        nulls = ~np.isfinite(raw)
+        nulls = ~((self.sound[0] < raw) & (raw < self.sound[1]))
         scaled = (raw.clip(*self.limits) - self.centre) / self.scale
         scaled[nulls] = 0
         hinges = (np.maximum(scaled - (knot - self.centre) / self.scale, 0) for knot in self.knots)
         return raw, [scaled, nulls] if self.has_gaps else [scaled], hinges
 
 
-def _limit(values: Floats, centre: float, scale: float, edge: float) -> float:
-    """The edge itself or, for a long tail such as past spend has, where values become wild."""
-    if not (reach := edge - centre):
-        return edge
-    distances = (values - centre) / reach
-    outer = np.r_[1, np.sort(distances[distances > 1])]
-    tail = outer[np.r_[True, np.logical_and.accumulate(outer[1:] < WILD * outer[:-1])]]
-    lost = np.sum(((tail - 1) * reach / scale) ** 2) / len(values)
-    return float(centre + WILD * tail[-1] * reach) if lost > LONG_TAIL else edge
+def _wild_from(values: Floats, median: float, start: float) -> float:
+    """Follows the values up from `start`, and gives the point from which they would be wild."""
+    outer = np.sort(values[(values >= start) & (values > median)]) - median
+    if not len(outer):
+        return np.inf
+    # Many different values beyond a break are a group, such as the large accounts, and no fault.
+    is_few = (np.arange(len(outer)) >= len(outer) - 2 - OUTER * len(values)) | (outer == outer[-1])
+    breaks = np.flatnonzero((outer[1:] >= WILD * outer[:-1]) & is_few[1:])
+    return float(median + WILD * outer[breaks[0] if len(breaks) else -1])
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,8 @@ class _Text:
 class Encoder:
     """Encodes features. It sees no action and no outcome, so one serves every fold."""
 
+    keyed: Sequence[str] = ()
+
     def __init__(self, features: pd.DataFrame) -> None:
         self.columns: dict[str, _Number | _Text] = {
             name: (_Number if pd.api.types.is_numeric_dtype(column) else _Text).fit(column)
@@ -98,6 +108,7 @@ class Encoder:
         }
         self.is_text = [isinstance(column, _Text) for column in self.columns.values()]
         self.straight = 1 + sum(len(plain) for _, plain, _ in self._encode(features[:1]))
+        self.keyed = list(islice((n for n, c in features.items() if _has_many(c)), MAX_KEYED))
 
     def __call__(self, features: pd.DataFrame) -> Inputs:
         """Fills its tables a feature at a time, so that no column is held twice."""
@@ -111,7 +122,8 @@ class Encoder:
                 linear[straight], straight = column, straight + 1
             for column in islice(hinges, len(linear) - bent):
                 linear[bent], bent = column, bent + 1
-        return Inputs(linear.T, raw.T)
+        keys = np.array([_keys(features[name]) for name in self.keyed])
+        return Inputs(linear.T, raw.T, keys.reshape(len(self.keyed), len(features)).T)
 
     def with_levels(self, rename: Callable[[str], str], limit: int | None) -> Self:
         """Returns a copy that knows each text feature's commonest values, under other names."""
@@ -125,3 +137,14 @@ class Encoder:
 
     def _encode(self, features: pd.DataFrame) -> Iterator[Encoded]:
         return (column.encode(features[name]) for name, column in self.columns.items())
+
+
+def _has_many(column: pd.Series) -> bool:
+    """Whether it has more values than get an indicator, and they recur, as a product's id does."""
+    return MAX_LEVELS < column[:20_000].nunique() < min(len(column), 20_000) / 2
+
+
+def _keys(column: pd.Series) -> Floats:
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float, na_value=np.nan)
+    return pd.util.hash_pandas_object(column, index=False).to_numpy(float)

@@ -17,6 +17,7 @@ from wouldbe.models.ridge import gcv, ridge_path
 from wouldbe.models.user_models import NamedColumns, fit_weighted
 from wouldbe.util.arrays import Bools, Floats, Ints, row_dot, rows_of
 from wouldbe.util.private import private
+from wouldbe.util.threads import without_openmp
 
 
 class Examples(NamedTuple):
@@ -217,7 +218,9 @@ class Trees(Layer):
         return self
 
     def at(self, inputs: Inputs, action: Ints) -> Floats:
-        return np.asarray(self.trees.predict(self._columns(inputs, action)[0][:, self.known]))
+        columns = self._columns(inputs, action)[0][:, self.known]
+        with without_openmp():
+            return np.asarray(self.trees.predict(columns))
 
     def table(self, inputs: Inputs) -> Floats:
         return self.at(inputs, np.zeros(len(inputs.raw), int))[:, None]

@@ -1,9 +1,11 @@
 """The reward model q(x, a): layers of rising cost, each kept only if it helps out of fold."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,8 +27,10 @@ from wouldbe.models.learners import (
     UserLayer,
 )
 from wouldbe.models.user_models import NamedColumns, user_estimator
+from wouldbe.models.value_means import ValueMeans
 from wouldbe.result import TableData
 from wouldbe.util.arrays import Floats, Ints
+from wouldbe.util.threads import THREADS, without_openmp
 from wouldbe.util.workers import spread
 
 MIN_FOR_RIDGE, MIN_FOR_TREES = 30, 1_500  # rows
@@ -99,6 +103,10 @@ def fit_rewards(
     config: Config, layers: Sequence[Layer], sample: Chunk, inputs: Inputs
 ) -> dict[str, RewardModel]:
     """Cross-fits a model of each outcome, before costs."""
+    if inputs.keys.size and not isinstance(layers[0], UserLayer):
+        # No saved policy gets this layer: it moves all actions alike, and holds the log's values.
+        first = list(takewhile(lambda layer: not isinstance(layer, Trees), layers))
+        layers = [*first, ValueMeans(layers[0].actions), *layers[len(first) :]]
     folds = config.models.folds
     fold, examples = fold_of(sample.split_hash, folds), partial(Examples.of, sample, inputs)
     return {
@@ -132,8 +140,8 @@ def fit_stack(layers: Sequence[Layer], examples: Examples) -> list[Layer]:
 def cross_fit(layers: Sequence[Layer], examples: Examples, fold: Ints, folds: int) -> RewardModel:
     stacks: list[list[Layer]] = [[] for _ in range(folds)]
     residuals = np.tile(examples.target, (folds, 1))  # of every row, under each fold's stack
-    own = fold, np.arange(len(fold))
-    variance = _mean_square(examples.target - examples.target.mean(), examples.weight)
+    own, weight = (fold, np.arange(len(fold))), examples.weight
+    variance = _mean_square(examples.target - examples.target.mean(), weight)
     trials, loss, is_small = [], np.inf, examples.inputs.linear.size <= THREADED_CELLS
     for layer in _suited(layers, examples.target):
         jobs = [(fold != index, residuals[index]) for index in range(folds)]
@@ -141,15 +149,18 @@ def cross_fit(layers: Sequence[Layer], examples: Examples, fold: Ints, folds: in
         if stacks[0] and not all(training.any() for training, _ in jobs):
             break
         enough = 1 - WORTHWHILE * layer.passes
-        tried = [fit(jobs[0])] if isinstance(layer, Trees) else []
-        if tried and not _helps(tried[0][1], *jobs[0], examples.weight, enough):
-            trials.append(Trial(layer.name, np.nan, np.nan, False))  # spares the other folds
-            continue
         is_threaded = is_small and not isinstance(layer, UserLayer)
-        others = spread(fit, jobs[len(tried) :], is_threaded)
+        # Trees are costly, so the folds that fit side by side first show if they help at all.
+        first = (THREADS if is_threaded else 1) if isinstance(layer, Trees) else folds
+        with without_openmp() if is_threaded else nullcontext():
+            tried = spread(fit, jobs[:first], is_threaded)
+            if isinstance(layer, Trees) and not _helps(tried[0][1], *jobs[0], weight, enough):
+                trials.append(Trial(layer.name, np.nan, np.nan, False))
+                continue
+            others = spread(fit, jobs[first:], is_threaded)
         fitted, explained = zip(*tried, *others, strict=True)
         left = residuals - np.array(explained)
-        new_loss = _mean_square(left[own], examples.weight)
+        new_loss = _mean_square(left[own], weight)
         kept = not stacks[0] or new_loss < loss * enough
         r2 = 1 - new_loss / variance if variance else np.nan
         trials.append(Trial(layer.name, np.sqrt(new_loss), r2, kept))

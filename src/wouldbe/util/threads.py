@@ -25,7 +25,7 @@ def in_threads[Item, Outcome](
         return
     pending: deque[Future[Outcome]] = deque()
     # scikit-learn swaps the process's warning filters as it predicts, so put them back after.
-    with catch_warnings(), ThreadPoolExecutor(THREADS, initializer=_without_openmp) as pool:
+    with catch_warnings(), ThreadPoolExecutor(THREADS, initializer=without_openmp) as pool:
         for item in chain(first, items):
             pending.append(pool.submit(work, item))
             if len(pending) > THREADS:
@@ -38,8 +38,9 @@ def without_blas_threads() -> AbstractContextManager[object]:
     return _pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
-def _without_openmp() -> None:
-    _pools().limit(limits=1, user_api="openmp")  # OpenMP keeps this setting by thread
+def without_openmp() -> AbstractContextManager[object]:
+    """On a busy machine, its threads wait for each other longer than small trees take to grow."""
+    return _pools().limit(limits=1, user_api="openmp")  # type: ignore[no-any-return]
 
 
 @cache

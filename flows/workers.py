@@ -54,6 +54,7 @@ def _task_runner(settings: DaskSettings, run: Run) -> "DaskTaskRunner":
         return DaskTaskRunner(address=settings.address)
     # Dask's own defaults listen on every interface and look up an outside route.
     loopback = "127.0.0.1"
+    keys = WorkerSecurity.temporary()  # type: ignore[no-untyped-call]
     return DaskTaskRunner(
         cluster_kwargs={
             "n_workers": settings.workers,
@@ -62,7 +63,7 @@ def _task_runner(settings: DaskSettings, run: Run) -> "DaskTaskRunner":
             "host": loopback,
             "dashboard_address": f"{loopback}:0",
             "worker_dashboard_address": f"{loopback}:0",
-            "security": WorkerSecurity.temporary(),  # else any local user could submit code
+            "security": keys,  # one-time TLS keys: else any local user could submit code
             "local_directory": str(run.scratch),
         }
     )

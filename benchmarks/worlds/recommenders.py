@@ -136,6 +136,40 @@ def discount(seed: int, rows: int = 3000) -> World:
     return log, _continuous("rate", "loyalty", {"always": 0}), gain
 
 
+def list_prices(seed: int, rows: int = 6000) -> World:
+    """Each of four list prices is jittered by up to a fifth. The candidate takes a tenth off."""
+
+    def buys(multiple: np.ndarray | float) -> np.ndarray:
+        return 1 / (1 + np.exp(3 * multiple - 2.7))
+
+    rng, prices = np.random.default_rng(seed), np.array([10.0, 20, 50, 120])
+    listed, multiple = rng.choice(prices, rows), rng.uniform(0.8, 1.2, rows)
+    log = pd.DataFrame({"listed": listed, "price": listed * multiple, "density": 2.5 / listed})
+    log["reward"] = log["price"] * rng.binomial(1, buys(multiple))
+    grid = np.linspace(0.8, 1.2, 801)[1::2]
+    gain = prices.mean() * (0.9 * buys(0.9) - np.mean(grid * buys(grid)))
+    return log, _continuous("price", "listed", {"sql": "0.9 * listed"}), gain
+
+
+def shoppers(seed: int, slates: int = 2000) -> World:
+    """Three of eight items at random. Each earns by itself, in proportion to a shopper's budget."""
+    rng, appeal, attention = np.random.default_rng(seed), np.linspace(1.15, 0.85, 8), [1, 0.6, 0.4]
+    item, budget = rng.random((slates, 8)).argsort(axis=1)[:, :3], rng.lognormal(1, 0.7, slates)
+    reward = budget[:, None] * appeal[item] * attention * rng.gamma(5, 0.2, item.shape)
+    slate, position = np.divmod(np.arange(item.size), 3)
+    log = pd.DataFrame({"slate": slate, "position": position, "budget": budget[slate]})
+    log = log.assign(item=item.ravel(), propensity=1 / (8 - position), reward=reward.ravel())
+    columns = {key: key for key in ("slate", "position", "propensity")}
+    config = {
+        "columns": columns
+        | {"action": "item", "marginal_propensity": "1 / 8", "features": ["budget"]},
+        "reward_depends_on": "item",
+        "metrics": {"reward": {"column": "reward"}},
+        "policies": {"candidate": {"sql": "position"}},
+    }
+    return log, config, np.exp(1 + 0.7**2 / 2) * (appeal[:3] - 1) @ attention
+
+
 def _continuous(action: str, feature: str, candidate: dict) -> dict:
     return {
         "columns": {"action": action, "density": "density", "features": [feature]},
@@ -150,6 +184,8 @@ WORLDS: dict[str, Callable[[int], World]] = {
     "slate, few matches": partial(slate, slates=1000, epsilon=0.0),
     "slate, item by item": partial(slate, above=0.0, reward_depends_on="item"),
     "slate, effects from below": partial(slate, below=0.5, reward_depends_on="slate"),
+    "slate, item by item, shoppers' budgets": shoppers,
     "price": price,
+    "price, proportional jitter": list_prices,
     "price at the boundary": discount,
 }

@@ -125,3 +125,16 @@ def test_harm_to_a_segment_allows_for_the_number_of_candidates():
         return evaluate(log, policies, segments=["tier"]).policies["b"].segments[0].harmed
 
     assert (is_harmed(0), is_harmed(19)) == (True, False)
+
+
+def test_advice_says_if_a_launch_would_earn_less_than_what_runs_now():
+    log = three_actions(effects=(0.0, 2.0, -1.0))
+    log["reward"] -= 2 * log["x"]
+
+    def message(*names, **settings):
+        config = config_for({name: {"always": name} for name in names}, **settings)
+        return wouldbe.evaluate(log, config).recommendation.message
+
+    assert "worse than the policy that made these logs" in message("a", "c", baseline="c")
+    assert "worse" not in message("b", "c", baseline="c")
+    assert "which the negative `min_gain` allows" in message("a", decision={"min_gain": -1})

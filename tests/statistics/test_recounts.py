@@ -1,9 +1,10 @@
 """Outcomes that are logged more than once, or not at all for one arm."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from kit import codes, holds
-from worlds.traps.counting import balances, page_views, platforms, spend_so_far
+from worlds.traps.counting import balances, order_lines, page_views, platforms, raters, spend_so_far
 
 import wouldbe
 from wouldbe.config import load_config
@@ -80,3 +81,28 @@ def test_a_step_that_only_one_arm_requires_is_no_silence():
     is_needed = (log["arm"] == "new") & (log["spend"] > 0)
     opens |= (log["arm"] == "new") & (log["platform"] == "app")
     assert not warnings(log.assign(opened=opens | is_needed), config)
+
+
+def test_copies_of_a_row_are_found_by_an_id_that_is_not_mapped():
+    policy = judge(order_lines(0, None, 0))
+    assert codes(policy)[0] == "repeated_outcome"
+    assert holds(policy.metrics["spend counted once"].gain, 0)
+
+
+def test_a_mean_of_events_is_also_judged_without_the_decisions_that_have_none(tmp_path):
+    policy = judge(raters(0, tmp_path, -0.5))
+    assert (policy.verdict, codes(policy)) == ("pilot", ["mean_of_events"])
+    assert holds(policy.metrics["rating among events"].gain, -0.5)
+    assert "`per: rated <> 0`" in policy.reasons[0].message
+    assert judge(raters(0, tmp_path, -0.5, per="rated <> 0")).verdict == "reject"
+    assert judge(raters(0, tmp_path, -0.5, per=1)).verdict == "launch"
+
+
+def test_a_label_that_the_rewards_hold_in_another_form_blocks(tmp_path):
+    log, config, *_ = raters(0, tmp_path, 0, rows=500)
+    events = pd.read_parquet(path := config["rewards"]["source"])
+    events.assign(kind=np.where(events["stars"] > 4, "order", "Refund")).to_parquet(path)
+    for label, blocks in (("refunded", True), ("chargeback", False)):
+        config["rewards"]["columns"]["returned"] = {"column": f"(kind = '{label}')::int"}
+        [check] = (c for c in validated(log, config).checks if c.name == "sql_labels")
+        assert (check.status, check.blocks_launch) == ("warn", blocks)

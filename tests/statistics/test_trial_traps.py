@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 from kit import codes, holds
+from worlds.traps.columns import hold_out
 from worlds.traps.trials import (
     WORLDS,
     cadence,
@@ -180,3 +181,13 @@ def test_a_repeated_outcome_gives_no_total_for_a_month():
     case.config["columns"]["time"] = "at"
     advice = wouldbe.evaluate(case.log.assign(at=at), case.config).recommendation
     assert (advice.policy, advice.monthly_gain) == ("candidate", None)
+
+
+def test_a_margin_that_only_the_mix_of_arms_decides_asks_for_the_control():
+    log, config, *_ = hold_out(0, None, 0.8)
+    results = [
+        wouldbe.evaluate(log, config | each)
+        for each in ({}, {"baseline": "current"}, {"accept": {"arms": "The mix is what runs."}})
+    ]
+    reasons = [codes(each.policies["candidate"]) for each in results]
+    assert reasons == [["no_control"], ["gain_shown"], ["below_min_gain"]]

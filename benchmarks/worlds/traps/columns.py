@@ -1,4 +1,4 @@
-"""Trials whose export has a column that follows from the arm, and so looks like what was drawn."""
+"""Trials whose export has a spare column, or whose config leaves one thing unsaid."""
 
 from functools import partial
 
@@ -40,7 +40,39 @@ def scripts(seed, folder):
     return case._replace(log=case.log.assign(agent=agent).iloc[user].assign(user=user))
 
 
+def platforms(seed, folder, gains):
+    """A spare column of three values, between which the gain differs."""
+    rng, is_new, case = _trial(seed, 0)
+    platform = rng.integers(3, size=USERS)
+    case.log["reward"] += is_new * np.take(gains, platform)
+    case.log["platform"] = np.take(["web", "ios", "android"], platform)
+    return case._replace(improvement=np.mean(gains), should_launch=min(gains) > 0)
+
+
+def shops(seed, folder, count):
+    """The log has a few of many shops. Each has a gain of its own, and their mean is zero."""
+    rng, is_new, case = _trial(seed, 0)
+    case.log["shop"] = shop = rng.integers(count, size=USERS)
+    case.log["reward"] += is_new * rng.normal(0, 0.5, count)[shop]
+    return case
+
+
+def hold_out(seed, folder, gain):
+    """The control is a tenth of the traffic, and the config forgets to name it as the baseline."""
+    rng, _, case = _trial(seed, gain)
+    is_new = rng.random(USERS) < 0.9
+    log = case.log.assign(arm=np.where(is_new, "new", "old"))
+    log["reward"] = rng.normal(10 + gain * is_new, 2)
+    config = case.config | {"arms": {"new": 0.9, "old": 0.1}, "decision": {"min_gain": 0.2}}
+    del config["baseline"]
+    return Case(log, config, gain - 0.2)
+
+
 WORLDS = {
+    "three platforms, a gain on each": partial(platforms, gains=(0.4, 0.8, 1.6)),
+    "three of many shops": partial(shops, count=3),
+    "six of many shops": partial(shops, count=6),
+    "a hold-out that is not named the baseline": partial(hold_out, gain=0.8),
     "an agent for the treated, and else a gap": partial(callers, blank=None),
     "an agent for the treated, and else a word": partial(callers, blank="nobody"),
     "users' totals, and agents for each arm": scripts,

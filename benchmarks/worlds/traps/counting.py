@@ -80,7 +80,34 @@ def platforms(seed, _, lift, untracked=None, rows=30_000):
     return Case(*_trial(log, is_new, {}, {}), lift, lift > 0 and not untracked)
 
 
+def order_lines(seed, _, lift, rows=10_000):
+    """A join to orders' lines copies each buyer's row, id and all. The new arm's have more."""
+    rng = np.random.default_rng(seed)
+    is_new = rng.random(rows) < 0.5
+    spend = (rng.random(rows) < 0.05 * (1 + lift * is_new)) * rng.gamma(9, 8, rows)
+    copy = np.repeat(np.arange(rows), 1 + (spend > 0) * rng.poisson(0.5 + 0.7 * is_new))
+    log = pd.DataFrame({"decision": copy, "spend": spend[copy]})
+    return Case(*_trial(log, is_new[copy], {}, {}), lift)
+
+
+def raters(seed, folder, change, rows=8000, **metric):
+    """Ratings are events, and more users of the new arm give one."""
+    rng = np.random.default_rng(seed)
+    is_new = rng.random(rows) < 0.5
+    stars = 1 + rng.binomial(4, 0.8 + change / 4 * is_new)
+    events = pd.DataFrame({"id": np.arange(rows), "stars": stars})
+    events[rng.random(rows) < 0.1 + 0.06 * is_new].to_parquet(folder / "ratings.parquet")
+    log, config = _trial(events[["id"]], is_new, {"id": "id"}, {})
+    config["metrics"] = {"rating": {"column": "rated"} | metric}
+    columns = {"rated": {"column": "stars", "aggregate": "mean"}}
+    config["rewards"] = {"source": str(folder / "ratings.parquet"), "columns": columns}
+    return Case(log, config, change, change > 0)
+
+
 WORLDS = {
+    "buyers' rows copied for each order line": partial(order_lines, lift=0),
+    "more raters, worse ratings": partial(raters, change=-0.5),
+    "more raters, better ratings": partial(raters, change=0.4),
     "a session's spend on each page, fewer orders": partial(page_views, lift=-0.15, total=True),
     "a session's spend on each page, as a mean": partial(page_views, lift=-0.15, per=1),
     "a day's spend on each page, fewer orders": partial(

@@ -92,7 +92,7 @@ def _drawbacks(evidence: Evidence, policy: PolicyResult, improvement: float) -> 
     config, result = evidence.config, evidence.result
     if improvement < 0:
         yield f"It looks worse in '{config.primary}', which the negative `min_gain` allows."
-    if config.arms or result.baseline_is_logger or policy.rows < result.rows:
+    if config.arms or result.baseline_is_logger or policy.rows != result.rows:
         return
     own, logged = policy.metrics[config.primary].value, result.metrics[config.primary].logged
     worse, better = (own, logged)[:: config.metrics[config.primary].sign]

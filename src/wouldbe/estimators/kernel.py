@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import linregress
 
 from wouldbe.estimators import bandit
 from wouldbe.estimators.scores import Capped, Estimator, Scores
@@ -28,6 +29,7 @@ class Window(NamedTuple):
     logged: Floats
     low: Floats  # the ends of the logger's range
     high: Floats
+    stretch: Floats | float = 1.0  # of the bandwidth, on each row
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +59,27 @@ class KernelWeights(NamedTuple):
     sharp: Floats  # also removes u and u²
 
 
+class Stretch(NamedTuple):
+    """How the logger's spread grows with the policy's action: with power 1, in proportion."""
+
+    power: float = 0.0
+    typical: float = 1.0
+    limits: tuple[float, float] = (1.0, 1.0)  # of the actions that it was fitted on
+
+    @classmethod
+    def fit(cls, target: Floats, density: Floats) -> "Stretch":
+        """In any context, the mean of −log μ is the log of that spread, plus a constant."""
+        if target.min() <= 0 or np.ptp(size := np.log(target)) < 1e-9:
+            return cls()
+        line = linregress(size, -np.log(density))
+        if not line.slope > APART * line.stderr:
+            return cls()
+        return cls(min(line.slope, 1), np.exp(size.mean()), (target.min(), target.max()))
+
+    def __call__(self, target: Floats) -> Floats:
+        return np.asarray((target.clip(*self.limits) / self.typical) ** self.power)
+
+
 def local_linear_dr(s: Scores) -> Terms:
     """E[q(x, t) + w′ (r − q)], where w′ fits a line to the errors near t (Fan, 1992).
 
@@ -68,13 +91,15 @@ def local_linear_dr(s: Scores) -> Terms:
 
 def kernel_weights(window: Window, density: Floats, bandwidth: float) -> KernelWeights:
     weight, linear, sharp = np.zeros((3, len(density)))
-    near = np.flatnonzero(np.abs(window.logged) < bandwidth)
-    u, low, high = (np.clip(each[near] / bandwidth, -1, 1) for each in window)
+    widths = np.broadcast_to(bandwidth * window.stretch, len(density))
+    near = np.flatnonzero(np.abs(window.logged) < widths)
+    ends = window.logged, window.low, window.high
+    u, low, high = (np.clip(each[near] / widths[near], -1, 1) for each in ends)
     spans = np.cumprod([high] * 7, axis=0) - np.cumprod([low] * 7, axis=0)
     spans /= np.arange(1, 8)[:, None]
     m0, m1, m2, m3, m4 = 0.75 * (spans[:5] - spans[2:])  # ∫ uᵏ K over the window
     c0, c1, c2 = m2 * m4 - m3**2, m2 * m3 - m1 * m4, m1 * m3 - m2**2
-    plain = 0.75 * (1 - u**2) / (bandwidth * density[near])
+    plain = 0.75 * (1 - u**2) / (widths[near] * density[near])
     weight[near] = plain / m0
     linear[near] = plain * (m2 - m1 * u) / (m0 * m2 - m1**2)
     sharp[near] = plain * (c0 + c1 * u + c2 * u**2) / (m0 * c0 + m1 * c1 + m2 * c2)

@@ -25,7 +25,9 @@ class SlateScores(EpisodeScores):
     """For a headline that weights a reward by the items down to it. `marginal_weight` is v."""
 
     below: Ints  # how many positions follow this one
-    centred: Floats  # r less its position's mean: the residual of a headline without a model
+    own_v: Floats  # V and Q of the row's own reward, for a headline without the cascade
+    own_q: Floats
+    own_imputed: Floats | None  # the part of that V on unsupported items, if they have their own Q
 
     def slate_total(self, values: Floats) -> Floats:
         """On every row, the sum over its slate."""
@@ -50,7 +52,7 @@ class SlateScores(EpisodeScores):
 
 
 class RowwiseScores(SlateScores):
-    """For a headline that gives each reward one weight, and models only its position's mean."""
+    """For a headline that gives each reward one weight."""
 
     @property
     def row_weight(self) -> Floats:
@@ -58,7 +60,8 @@ class RowwiseScores(SlateScores):
 
     @cached_property
     def model_parts(self) -> Parts:
-        return Parts(self.state_value, self.state_value, self.lost * self.state_value)
+        imputed = self.lost * self.own_v if self.own_imputed is None else self.own_imputed
+        return Parts(self.own_v, self.own_q, imputed)
 
     @cached_property
     def constant_parts(self) -> Parts:
@@ -66,11 +69,11 @@ class RowwiseScores(SlateScores):
 
     @property
     def state_value(self) -> Floats:
-        return self.reward - self.centred
+        return self.own_v
 
     @property
     def prediction_error(self) -> Floats:
-        return self.centred
+        return self.reward - self.own_q
 
     @property
     def rewards_ahead(self) -> Any:

@@ -49,7 +49,7 @@ class Log:
     users: str | None = None  # another such column, within which actions carry over
     written: Config  # as the user gave it; for a trial, `config` is that of its present reading
     _found: FoundCluster | None = None
-    _withheld: Sequence[str] = ()  # features that the models must not see
+    _withheld: Sequence[str] = ()  # features whose changes the models must not see
     _propensities: Callable[[Chunk], Chunk] | None = None
     _rows_summed: int | None = None
     _span: tuple[datetime, datetime] | None
@@ -105,7 +105,7 @@ class Log:
         return log
 
     def read_as(self, config: Config, withheld: Sequence[str] = ()) -> "Log":
-        """Returns the same rows under another config, with these features held constant."""
+        """Returns the same rows under another config, with these features kept from changing."""
         log = self._copy()
         log.config, log._withheld, log._log.view = config, withheld, f"read_{uuid4().hex}"
         self._database.run("renamed", view=log._log.view, source=self._log.view)
@@ -117,6 +117,7 @@ class Log:
         log = self._copy()
         log.config = summed(self.config, log._log, self.mapping, totals)
         log._found, log.users, log._rows_summed = None, None, self.rows_read
+        log._withheld = () if "time" in self.mapping else self._withheld  # it has the first rows
         log._map()
         log._span = self.span
         return log

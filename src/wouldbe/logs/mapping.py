@@ -54,8 +54,8 @@ class Mapping:
         found: FoundCluster | None = None,
         withheld: Sequence[str] = (),
     ) -> None:
-        """`withheld` are features to hold constant."""
-        self.config, self.log, self._sides = config, log, sides
+        """`withheld` features keep each cluster's first value or, without times, are constant."""
+        self.config, self.log, self._sides, self._withheld = config, log, sides, withheld
         self.view = f"{log.view}_coded"
         self.columns: dict[str, str] = {}  # SQL for each
         self.origins: dict[str, Origin] = {}
@@ -75,7 +75,7 @@ class Mapping:
 
         with self._noting_errors():
             self._map_action()
-        self._map_columns(withheld)
+        self._map_columns()
         self._map_logger()
         for name, policy in config.policies.items():
             with self._noting_errors():
@@ -157,7 +157,7 @@ class Mapping:
         counts = tally(log.database, view, "label", "actions", CHANCES)
         return counts if len(counts) > MAX_WIDE else {}
 
-    def _map_columns(self, withheld: Sequence[str]) -> None:
+    def _map_columns(self) -> None:
         config, columns = self.config, self.config.columns
         unit, step = config.shape.unit_key or "episode", config.shape.step_key or "step"
         for column, key, use in [
@@ -169,7 +169,7 @@ class Mapping:
         for name, column in self.outcomes.items():
             self._add(column, config.outcomes[name], f"metrics.{name}", "number")
         for name, column in self.features.items():
-            text = "0::double" if name in withheld else name
+            text = "0::double" if name in self._withheld and not columns.time else name
             self._add(column, text, "columns.features", "categories")
         for name, column in self.segments.items():
             self._add(column, name, "segments", "segment values")
@@ -298,6 +298,7 @@ class Mapping:
             "id": self.origins["id"].value.text_key if self.joins else None,
             "hash": {"prime": PRIME, "coefficients": hash_coefficients(self.config.seed)},
             "key_is_integer": key_is_integer,
+            "held": [self.features[name] for name in self._withheld if "time" in self],
         }
         # A sort or a join is done once and kept; a plain log is streamed from its files.
         keep = "cluster" in self or self.joins or not log.is_ordered

@@ -141,10 +141,9 @@ class Encoder:
 
 def _has_many(column: pd.Series) -> bool:
     """Whether it has more values than get an indicator, and they recur, as a product's id does."""
-    return MAX_LEVELS < column[:20_000].nunique() < min(len(column), 20_000) / 2
+    return bool(MAX_LEVELS < column[:20_000].nunique() < min(len(column), 20_000) / 2)
 
 
 def _keys(column: pd.Series) -> Floats:
-    if pd.api.types.is_numeric_dtype(column):
-        return column.to_numpy(float, na_value=np.nan)
-    return pd.util.hash_pandas_object(column, index=False).to_numpy(float)
+    is_number = pd.api.types.is_numeric_dtype(column)
+    return np.asarray(column if is_number else pd.util.hash_pandas_object(column, False), float)

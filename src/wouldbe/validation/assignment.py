@@ -12,6 +12,7 @@ from wouldbe.logs.arms import LastHalf
 from wouldbe.util.arrays import Bools, Floats, Ints
 from wouldbe.util.merging import merge
 from wouldbe.util.wording import count, listing, percent
+from wouldbe.validation.mediators import changing_features
 from wouldbe.validation.propensities.audit import days_of
 from wouldbe.validation.suite import Finding
 
@@ -43,8 +44,7 @@ class Assignment:
             if chunk.cluster is not None:
                 rows.append(table(chunk.cluster, chunk.action, np.ones(len(chunk))))
                 decisions.append(table(chunk.cluster, chunk.action, chunk.counts))
-                values = chunk.features.groupby(chunk.cluster).nunique(dropna=False)
-                changing.update(values.columns[(values > 1).any()])
+                changing |= changing_features(chunk)
         return cls(log, unit, daily, np.vstack(rows), np.vstack(decisions), sorted(changing))
 
     @property

@@ -74,8 +74,8 @@ def _repeat(log: Log, by: str, keys: dict[str, str], name: str) -> Repeat | None
     if by == "unit" and not log.written.shape.unfolds_in_time:
         return None
     if order := step or columns.get("time"):
-        [counts] = relation.database.run("running_total", order=order, **values)
-        if share := _share_at_fault(*counts):
+        [(rising, falling)] = relation.database.run("running_total", order=order, **values)
+        if share := _share_at_fault(rising, falling):
             words = f"In nearly every {nouns[0]}, {name!r} never falls, like a running total."
             return Repeat(share, Way("rises", columns[by], order), words)
     return None

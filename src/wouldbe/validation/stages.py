@@ -23,6 +23,7 @@ from wouldbe.validation.leakage.candidates import (
 )
 from wouldbe.validation.leakage.features import feature_findings
 from wouldbe.validation.leakage.predictions import prediction_findings
+from wouldbe.validation.mediators import possible_mediators, without_mediators
 from wouldbe.validation.overlap import Overlap, measure_overlap, overlap_findings
 from wouldbe.validation.propensities.audit import Audit, why_no_audit
 from wouldbe.validation.repeated import with_single_counts
@@ -110,7 +111,11 @@ def _read(log: Log, runs: Sequence[SuiteRun]) -> Reading:
     if shape.unfolds_in_time or (log.cluster and not shape.unit_key):
         log, repeats = with_single_counts(log, "unit" if shape.unit_key else "cluster")
         findings += repeats
-    return Reading(log, [ROWS.run(findings)], is_verified=False)
+    run = ROWS.run(findings)
+    if features := possible_mediators(log):
+        log, words = without_mediators(log, features)
+        run.checks.append(Check(name="changing_features", status="pass", message=words))
+    return Reading(log, [run], is_verified=False)
 
 
 def _run_audit(log: Log, audit: Audit | None) -> SuiteRun:

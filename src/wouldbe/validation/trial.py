@@ -22,6 +22,7 @@ from wouldbe.util.wording import count, listing, number, percent
 from wouldbe.validation.assignment import Assignment
 from wouldbe.validation.feed.attribution import attribution_findings, gaps, users_keep_their_action
 from wouldbe.validation.independence.search import with_found_clusters
+from wouldbe.validation.mediators import without_mediators
 from wouldbe.validation.own_effects import OwnEffects
 from wouldbe.validation.repeated import with_single_counts
 from wouldbe.validation.rivals import rival_findings
@@ -120,11 +121,8 @@ def _by_cluster(log: Log, assignment: Assignment, is_spanned: bool) -> tuple[Log
     cluster, config = repr(log.cluster), log.config
     words = f"Each value of {cluster} drew an arm, and is one unit."
     if assignment.changing:
-        log = log.read_as(config, withheld=assignment.changing)
-        words += (
-            f" The models do not see {listing(map(repr, assignment.changing))}: what changes "
-            "within a unit may follow from its arm."
-        )
+        log, held = without_mediators(log, assignment.changing)
+        words += f" {held}"
     if not (is_spanned or _needs_totals(log, assignment)):
         return log, words
     sizes = dict(zip(log.actions, assignment.sizes.tolist(), strict=True))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from wouldbe.errors import ConfigError
 from wouldbe.estimators import kernel
-from wouldbe.estimators.kernel import KernelScores, Window, kernel_weights
+from wouldbe.estimators.kernel import KernelScores, Stretch, Window, kernel_weights
 from wouldbe.estimators.scores import Scores
 from wouldbe.inference.uncertain import BEYOND_NOISE, Caveat
 from wouldbe.kinds.base import Assessment, Kind, Method, ScoredLog, Scorer
@@ -74,26 +74,34 @@ class Continuous(Kind):
         models = fit_rewards(config, self._layers(encoder, len(sample)), sample, inputs)
         linear, targets = inputs.linear[:, : encoder.straight], self.targets(sample)
         action_range = self.action_range.given(linear, sample.action)
-        mean_density = float(np.average(sample.propensities, weights=sample.sample_weight))
-        natural = kernel.reference_bandwidth(mean_density, self.rows)
-        reference = config.bandwidth or natural
+        stretches = {
+            name: Stretch() if config.bandwidth else Stretch.fit(t, sample.propensities)
+            for name, t in targets.items()
+        }
+
+        def silverman(stretch: Floats | float) -> float:
+            density = np.average(sample.propensities * stretch, weights=sample.sample_weight)
+            return kernel.reference_bandwidth(float(density), self.rows)
+
+        natural = {name: silverman(stretches[name](t)) for name, t in targets.items()}
+        references = {name: config.bandwidth or each for name, each in natural.items()}
         usual = float(np.median(sample.action))
         surroundings = {
-            name: Surroundings.fit(sample, linear, t, action_range.reach(t, linear), natural)
+            name: Surroundings.fit(sample, linear, t, action_range.reach(t, linear), silverman(1))
             for name, t in targets.items()
         }
         scorer = ContinuousScorer(
-            self, encoder, models, action_range, surroundings, usual, reference
+            self, encoder, models, action_range, usual, surroundings, stretches, references
         )
         q_hat = models[config.primary].at(inputs, self.fold(sample), sample.action)
         residual = sample.outcomes[config.primary] - q_hat
         bandwidths, unseen = {}, {}
         for name, target in targets.items():
             reach = scorer.reach(name, inputs, target)
-            window = _window(sample, target, reach)
-            bandwidths[name] = config.bandwidth or _bandwidth(sample, window, reference, residual)
+            window, widest = _window(sample, target, reach, stretches[name]), natural[name]
+            bandwidths[name] = config.bandwidth or _bandwidth(sample, window, widest, residual)
             own, wide = (
-                _shortfall(sample, window, reach, each) for each in (bandwidths[name], 4 * natural)
+                _shortfall(sample, window, reach, each) for each in (bandwidths[name], 4 * widest)
             )
             unseen[name] = own if wide else 0.0  # rounded actions upset only a narrow kernel
         return replace(scorer, bandwidths=bandwidths, unseen=unseen)
@@ -130,9 +138,10 @@ class ContinuousScorer(Scorer[Profiles]):
     encoder: Encoder
     reward_models: Mapping[str, RewardModel]
     action_range: ActionRange  # given the features
-    surroundings: Mapping[str, Surroundings]  # by policy, as are the last two
     usual_action: float
-    reference_bandwidth: float
+    surroundings: Mapping[str, Surroundings]  # by policy, as are the rest
+    stretches: Mapping[str, Stretch]
+    references: Mapping[str, float]  # bandwidths, before any narrowing
     bandwidths: Mapping[str, float] = field(default_factory=dict)
     unseen: Mapping[str, float] = field(default_factory=dict)
 
@@ -140,10 +149,8 @@ class ContinuousScorer(Scorer[Profiles]):
         config, fold, targets = self.kind.config, self.kind.fold(chunk), self.kind.targets(chunk)
         inputs, density = self.encoder(chunk.features), chunk.propensities
         reaches = {name: self.reach(name, inputs, target) for name, target in targets.items()}
-        kernels = {
-            name: kernel_weights(_window(chunk, t, reaches[name]), density, self.bandwidths[name])
-            for name, t in targets.items()
-        }
+        windows = {n: _window(chunk, t, reaches[n], self.stretches[n]) for n, t in targets.items()}
+        kernels = {n: kernel_weights(w, density, self.bandwidths[n]) for n, w in windows.items()}
         profiles = Profiles()
 
         def score(outcome: str) -> Callable[[str], Scores]:
@@ -160,7 +167,8 @@ class ContinuousScorer(Scorer[Profiles]):
                 weights, v_hat = kernels[name], model.at(inputs, fold, targets[name])
                 lost, unseen = reaches[name].is_beyond.astype(float), self.unseen[name]
                 if outcome == config.primary:
-                    offset = (chunk.action - targets[name]) / self.reference_bandwidth
+                    unit = self.references[name] * windows[name].stretch
+                    offset = (chunk.action - targets[name]) / unit
                     profiles.by_policy[name] = profile(offset, reward - v_hat, chunk.cluster)
                 scores = KernelScores(
                     reward=reward,
@@ -184,7 +192,7 @@ class ContinuousScorer(Scorer[Profiles]):
 
     def assess(self, scored: ScoredLog[Profiles], assessment: Assessment) -> None:
         for name, sums in scored.sums.by_policy.items():
-            if jump := find_jump(sums, self.reference_bandwidth, self.bandwidths[name]):
+            if jump := find_jump(sums, self.references[name], self.bandwidths[name]):
                 message = (
                     f"'{self.kind.config.primary}' jumps by about {number(jump.size, signed=True)} "
                     f"near the policy's action (at an offset of {number(jump.offset, signed=True)})"
@@ -204,7 +212,7 @@ class ContinuousScorer(Scorer[Profiles]):
             own, scores = found.policies[name], scored[name, config.primary]
             own.bandwidth = self.bandwidths[name]
             own.tables["actions"] = _histogram(sample, target)
-            window = _window(sample, target, self.reach(name, inputs, target))
+            window = _window(sample, target, self.reach(name, inputs, target), self.stretches[name])
             own.tables["bandwidth"] = _sweep(sample, window, scores, own.bandwidth)
             # With no model to absorb the response's curve, these are smoothed most.
             smoothed = product(("ips", "clipped_ips", "snips"), config.metrics)
@@ -217,11 +225,12 @@ class ContinuousScorer(Scorer[Profiles]):
         return self.surroundings[policy].narrow(linear, target, band)
 
 
-def _window(chunk: Chunk, target: Floats, reach: Reach) -> Window:
+def _window(chunk: Chunk, target: Floats, reach: Reach, stretch: Stretch) -> Window:
     """A target that lies just outside the range is taken to its edge."""
     shift, offset = np.clip(0, reach.low, reach.high), chunk.action - target
     counts = ~reach.is_beyond & (reach.low <= offset) & (offset <= reach.high)
-    return Window(np.where(counts, offset - shift, np.inf), reach.low - shift, reach.high - shift)
+    logged = np.where(counts, offset - shift, np.inf)
+    return Window(logged, reach.low - shift, reach.high - shift, stretch(target))
 
 
 def _bandwidth(sample: Chunk, window: Window, widest: float, residual: Floats) -> float:

@@ -120,9 +120,8 @@ class SlateScorer(Scorer[SlateSums]):
                 values = rankings.given_above.values(name, predictions[outcome])
                 later = self.lookaheads[name, outcome](step, below, values["v_hat"])
                 values["q_hat"], values["v_hat"] = values["q_hat"] + later, values["v_hat"] + later
-                if (lost := weights[name]["unsupported"]) is not None and values[
-                    "imputed"
-                ] is not None:
+                lost = weights[name]["unsupported"]
+                if lost is not None and values["imputed"] is not None:
                     values["imputed"] = values["imputed"] + lost * later
                 if config.form(name) == "prob":
                     values = context_values(ahead[step] - ahead[step + below + 1], weights[name])
@@ -130,7 +129,7 @@ class SlateScorer(Scorer[SlateSums]):
                     reward=reward,
                     **weights[name],
                     **values,
-                    centred=reward - mean,
+                    **rankings.own_values(name, predictions[outcome], mean),
                     step=step,
                     below=below,
                     gamma=1.0,

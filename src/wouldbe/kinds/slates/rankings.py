@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from wouldbe.inference.steps import running_log_product, share
 from wouldbe.kinds.discrete import Discrete
 from wouldbe.kinds.slates.layout import Layout, any_above, items_above
 from wouldbe.logs.chunk import Chunk
-from wouldbe.policies.choices import Choice
+from wouldbe.policies.choices import Choice, Predictions
 from wouldbe.policies.decisions import Decisions, Usage, Weights
 from wouldbe.policies.forms import Chooser
 from wouldbe.util.arrays import Bools, Floats, at_action
@@ -171,6 +172,15 @@ class Rankings:
             return None
         own = self.marginals.get(policy)
         return (own.logged if own else np.nan) / self.by_item.logging.propensity
+
+    def own_values(self, policy: str, q: Predictions, mean: Floats) -> dict[str, Any]:
+        """The model of each row's own reward. Unless items are judged alone, it is `mean`."""
+        if not (self.is_by_item and self.by_item):
+            return {"own_v": mean, "own_q": mean, "own_imputed": None}
+        if (choice := self.by_item.choices[policy]).table is None:
+            return {"own_v": q.mean, "own_q": q.mean, "own_imputed": None}
+        imputed = choice.imputed(q, self.by_item.logging)
+        return {"own_v": choice.v_hat(q), "own_q": q.q_hat, "own_imputed": imputed}
 
     def weights(self, policy: str) -> Weights:
         if self.is_by_item and self.by_item:

@@ -160,9 +160,9 @@ def shoppers(seed: int, slates: int = 2000) -> World:
     log = pd.DataFrame({"slate": slate, "position": position, "budget": budget[slate]})
     log = log.assign(item=item.ravel(), propensity=1 / (8 - position), reward=reward.ravel())
     columns = {key: key for key in ("slate", "position", "propensity")}
+    columns |= {"action": "item", "marginal_propensity": "1 / 8", "features": ["budget"]}
     config = {
-        "columns": columns
-        | {"action": "item", "marginal_propensity": "1 / 8", "features": ["budget"]},
+        "columns": columns,
         "reward_depends_on": "item",
         "metrics": {"reward": {"column": "reward"}},
         "policies": {"candidate": {"sql": "position"}},

@@ -141,7 +141,9 @@ class Encoder:
 
 def _has_many(column: pd.Series) -> bool:
     """Whether it has more values than get an indicator, and they recur, as a product's id does."""
-    return bool(MAX_LEVELS < column[:20_000].nunique() < min(len(column), 20_000) / 2)
+    values = column[:20_000].dropna()
+    is_label = not pd.api.types.is_numeric_dtype(column) or (values == values.round()).all()
+    return bool(is_label and MAX_LEVELS < values.nunique() < len(values) / 2)
 
 
 def _keys(column: pd.Series) -> Floats:

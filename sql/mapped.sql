@@ -46,14 +46,8 @@ numbered as (
 
 {% set a, b, c, d = hash.coefficients %}
 {% set p = hash.prime ~ '::ubigint' %}
-select * exclude (x)
-    {% if held %}
-    replace ({% for column in held %}first({{ column }}) over by_time as {{ column }}, {% endfor %})
-    {% endif %},
+select * exclude (x),
     (((({{ a }}::ubigint * x + {{ b }}::ubigint) % {{ p }} * x + {{ c }}::ubigint) % {{ p }} * x
         + {{ d }}::ubigint) % {{ p }})::bigint as split_hash
 from numbered
-{% if held %}
-window by_time as (partition by cluster order by time, {{ 'id, ' if 'id' in columns }}row_index)
-{% endif %}
 {% if keep %}order by {{ order | join(', ') }}{% endif %}

@@ -191,3 +191,24 @@ def test_a_margin_that_only_the_mix_of_arms_decides_asks_for_the_control():
     ]
     reasons = [codes(each.policies["candidate"]) for each in results]
     assert reasons == [["no_control"], ["gain_shown"], ["below_min_gain"]]
+
+
+def test_a_guardrails_total_counts_where_propensities_stand_for_the_arms():
+    log, config, *_ = pushes(0, None, mute=(0.03, 0.03), users=2000)
+    del config["arms"]
+    config["columns"]["propensity"] = "0.5"
+    assert wouldbe.evaluate(log, config).policies["candidate"].verdict == "launch"
+    config["metrics"]["muted"]["total"] = True
+    assert codes(wouldbe.evaluate(log, config).policies["candidate"]) == ["carry_over"]
+
+
+def test_rows_that_were_sampled_within_users_keep_their_own_weights():
+    rng = np.random.default_rng(0)
+    user = rng.integers(10_000, size=40_000)
+    buys = rng.random(len(user)) < 0.05 + 0.04 * (user % 2)
+    log = pd.DataFrame({"user": user, "arm": np.where(user % 2, "new", "old"), "spend": 100 * buys})
+    log = log.assign(weight=np.where(buys, 1, 10))[buys | (rng.random(len(user)) < 0.1)]
+    case = pushes(0, None, mute=(0, 0), users=2)._replace(log=log)
+    case.config["columns"]["weight"] = "weight"
+    case.config["metrics"] = {"spend": {"column": "spend", "cost": {"new": 5}}}
+    assert holds(wouldbe.evaluate(log, case.config).policies["candidate"].metrics["spend"].gain, -1)

@@ -23,6 +23,7 @@ RUN_ON = (
     "Let the trial run on, or give the metric `total: true` if it adds up, or `per: 1` if only the "
     "mean of single decisions counts."
 )
+ALL_ROWS = "Totals need all of a cluster's rows, so sample whole clusters or none."
 AS_EPISODES = (
     "Map the log as episodes, with `columns.episode` and `columns.step`. If one draw served all of "
     "an episode, give the test's `arms` in place of propensities."
@@ -66,9 +67,10 @@ def _fading(estimates: Estimates, policy: str, metric: str, timeline: Timeline) 
 
 def _carry_over(estimates: Estimates, policy: str, metric: str, gain: Quantity) -> Iterator[Reason]:
     config, facts, parts = estimates.config, estimates.facts, estimates.scored.parts
-    # A ratio has no total, and a guardrail's margin is set for one decision.
-    adds_up = metric == config.primary and not config.metrics[metric].per
-    if adds_up and (moved := moved_rows(config, parts, policy, gain)):
+    # A ratio has no total, and a guardrail's margin is for one decision unless it says otherwise.
+    spec = config.metrics[metric]
+    adds_up = not spec.per and (metric == config.primary or spec.total)
+    if adds_up and (moved := moved_rows(config, parts, policy, metric, gain)):
         if moved.unsettles:
             message = (
                 f"The actions change how many rows each '{facts.cluster}' has: the policy would "
@@ -76,7 +78,7 @@ def _carry_over(estimates: Estimates, policy: str, metric: str, gain: Quantity) 
                 f"With those counted, its gain in '{metric}' is about "
                 f"{number(moved.gain, signed=True)} per logged row, where single decisions show "
                 f"{number(estimates[gain].value, signed=True)}. "
-                f"{RUN_ON if config.arms else AS_EPISODES}"
+                f"{AS_EPISODES if not config.arms else ALL_ROWS if spec.total else RUN_ON}"
             )
             yield Reason(code="carry_over", message=message)
     elif shift := unseen_shift(config, parts, policy, metric, gain, facts.user_codes):

@@ -60,47 +60,53 @@ class MovedRows(NamedTuple):
     unsettles: bool
 
 
-def moved_rows(config: Config, parts: Parts, policy: str, gain: Quantity) -> MovedRows | None:
-    """The effect on the primary metric's totals, if actions move the number of a cluster's rows."""
+def moved_rows(
+    config: Config, parts: Parts, policy: str, metric: str, gain: Quantity
+) -> MovedRows | None:
+    """The effect on a metric's totals, if actions move the number of a cluster's rows."""
     scope, names = scope_of(config, policy), (policy, config.baseline)
-    repeats = _shift_of_gain(config, policy, config.primary, "all", "draw")
-    (rows, added), (other_rows, other_added) = (_by_row(config, n, scope) for n in names)
+    repeats = _shift_of_gain(config, policy, metric, "all", "draw")
+    (rows, added), (other_rows, other_added) = (_by_row(config, n, metric, scope) for n in names)
     rows, total = rows - other_rows, gain + added - other_added
     # Whether a row has a next one is far less noisy than how many follow, so either may show it.
     returns = _returns(config, policy, scope) - _returns(config, config.baseline, scope)
     measured = measure_histories(config, parts, [repeats, rows, returns])
     if _side(measured[repeats], 0, LEVEL / 2):
-        return _moved_by_one_draw(config, parts, policy, gain)
+        return _moved_by_one_draw(config, parts, policy, metric, gain)
     more = measured[rows].value
     if not any(_side(measured[test], 0, ROWS_TAIL) * more > 0 for test in (rows, returns)):
         return None
     measured = measure_histories(config, parts, [gain, total])
-    return _moved(config, more, measured[gain], measured[total])
+    return _moved(config, metric, more, measured[gain], measured[total])
 
 
 def _moved_by_one_draw(
-    config: Config, parts: Parts, policy: str, gain: Quantity
+    config: Config, parts: Parts, policy: str, metric: str, gain: Quantity
 ) -> MovedRows | None:
     scope, names = scope_of(config, policy), (policy, config.baseline)
-    (rows, total), (other_rows, other_total) = (_by_cluster(config, n, scope) for n in names)
+    (rows, total), (other_rows, other_total) = (
+        _by_cluster(config, n, metric, scope) for n in names
+    )
     rows, total = rows - other_rows, total - other_total
-    mean = partial(ClusterMean, policy, config.primary, scope)
+    mean = partial(ClusterMean, policy, metric, scope)
     pooled = mean("squared contrast") * (mean("squared rows") / mean("rows") / mean("rows") - 1)
     measured = measure_histories(config, parts, [gain, rows, total, pooled])
-    shown = _side(measured[gain], config.turning_gain(config.primary), config.decision.tail)
+    shown = _side(measured[gain], config.turning_gain(metric), config.decision.tail)
     is_against = shown * (measured[total].value - measured[gain].value) < 0
     tail, more = UNDONE_TAIL if is_against else ROWS_TAIL, measured[rows].value
     # A small arm that missed the heaviest users understates its noise, so all arms' sizes count.
     noise = ndtri(tail) ** 2 * measured[pooled].value / measured[pooled].clusters
     is_real = _side(measured[rows], 0, tail) and more**2 >= noise
     # Where the config says that totals count, they need no test.
-    if is_real or (shown and config.metrics[config.primary].total):
-        return _moved(config, more, measured[gain], measured[total])
+    if is_real or (shown and config.metrics[metric].total):
+        return _moved(config, metric, more, measured[gain], measured[total])
     return None
 
 
-def _moved(config: Config, rows: float, gain: Measurement, total: Measurement) -> MovedRows:
-    side = partial(_side, bar=config.turning_gain(config.primary), tail=config.decision.tail)
+def _moved(
+    config: Config, metric: str, rows: float, gain: Measurement, total: Measurement
+) -> MovedRows:
+    side = partial(_side, bar=config.turning_gain(metric), tail=config.decision.tail)
     unsettles = (total.value - gain.value) * side(gain) <= 0 and side(total) != side(gain)
     return MovedRows(rows, total.value, unsettles)
 
@@ -113,7 +119,7 @@ def shortfall_by_draw(config: Config, parts: Parts, policy: str) -> Measurement 
     scope = scope_of(config, policy)
     repeats = Product(policy, config.primary, scope, "all", "draw")
     shortfall = Known(1) - ClusterMean(policy, config.primary, scope)
-    rows, _ = _by_cluster(config, policy, scope)
+    rows, _ = _by_cluster(config, policy, config.primary, scope)
     measured = measure_histories(config, parts, [repeats, rows, shortfall])
     tail = config.decision.tail
     if _side(measured[repeats], 0, LEVEL / 2) and _side(measured[rows], 0, tail):
@@ -121,11 +127,11 @@ def shortfall_by_draw(config: Config, parts: Parts, policy: str) -> Measurement 
     return None
 
 
-def _by_row(config: Config, policy: str, scope: Scope) -> tuple[Quantity, Quantity]:
+def _by_row(config: Config, policy: str, metric: str, scope: Scope) -> tuple[Quantity, Quantity]:
     """Under fresh draws, the rows that the policy adds, and the reward that the headline omits."""
     if config.is_logger(policy):
         return Known(0), Known(0)
-    mean = partial(Product, policy, config.primary, scope)
+    mean = partial(Product, policy, metric, scope)
     # This has mean zero. Taking it off keeps weights that were not drawn from passing for churn.
     chance = mean("number", "one") * mean(None, "draw")
     return mean("all", "one") - chance, mean("all", "term") - chance * mean(None, "term")
@@ -139,11 +145,13 @@ def _returns(config: Config, policy: str, scope: Scope) -> Quantity:
     return mean("last", "one") - mean("any", "one") * mean(None, "draw")
 
 
-def _by_cluster(config: Config, policy: str, scope: Scope) -> tuple[Quantity, Quantity]:
+def _by_cluster(
+    config: Config, policy: str, metric: str, scope: Scope
+) -> tuple[Quantity, Quantity]:
     """Under one draw for each cluster, the policy's rows and its total reward."""
-    mean = partial(Product, policy, config.primary, scope, None)
+    mean = partial(Product, policy, metric, scope, None)
     # Sampling weights may hide whole clusters, so there the propensities are taken on trust.
-    weight = Known(1) if config.columns.weight else ClusterMean(policy, config.primary, scope)
+    weight = Known(1) if config.columns.weight else ClusterMean(policy, metric, scope)
     return (mean("draw") + 1) / weight, mean("weighted") / weight
 
 

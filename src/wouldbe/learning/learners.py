@@ -48,6 +48,8 @@ def learn_policies(
     @cache
     def training(rows: int, share: float) -> Training:
         sample = log.sample(rows)
+        if log.mediators and log.config.arms:  # the trial never moved a cluster between arms
+            sample = log.mediators.hidden(sample)
         split = TrainingSplit(float(sample.split_hash.max()), share)
         if not len(own := np.flatnonzero(split.holds(sample.split_hash))):
             return training(rows, 1.0)  # so short a log leaves no rows to judge on

@@ -42,9 +42,15 @@ class Chunk:
     frame: pd.DataFrame | None = None  # the user's own columns, only if a policy is code
     # For each of those that holds local times with many offsets, the same times in UTC.
     utc_times: dict[str, NDArray[np.datetime64]] = field(default_factory=dict)
+    held: pd.DataFrame | None = None  # stands in for the features that may follow from the action
 
     def __len__(self) -> int:
         return len(self.row_index)
+
+    @property
+    def covariates(self) -> pd.DataFrame:
+        """The features as a model may adjust for them. A policy reads them as they were logged."""
+        return self.features if self.held is None else self.features.assign(**self.held)
 
     @property
     def day(self) -> Ints:

@@ -24,6 +24,7 @@ from wouldbe.logs.database import Database
 from wouldbe.logs.expressions import blaming_expressions
 from wouldbe.logs.in_memory import join_arrays
 from wouldbe.logs.mapping import Mapping
+from wouldbe.logs.mediators import Mediators
 from wouldbe.logs.parts import CATALOGUE, LOGS, REWARDS, Inputs, side_sources
 from wouldbe.logs.recounts import Way, recounted
 from wouldbe.logs.relation import Relation
@@ -47,9 +48,9 @@ class Log:
 
     groups: Sequence[str] = ()  # columns other than the cluster whose rows may not be independent
     users: str | None = None  # another such column, within which actions carry over
+    mediators: Mediators | None = None
     written: Config  # as the user gave it; for a trial, `config` is that of its present reading
     _found: FoundCluster | None = None
-    _withheld: Sequence[str] = ()  # features whose changes the models must not see
     _propensities: Callable[[Chunk], Chunk] | None = None
     _rows_summed: int | None = None
     _span: tuple[datetime, datetime] | None
@@ -104,10 +105,10 @@ class Log:
             log._map()
         return log
 
-    def read_as(self, config: Config, withheld: Sequence[str] = ()) -> "Log":
-        """Returns the same rows under another config, with these features kept from changing."""
+    def read_as(self, config: Config) -> "Log":
+        """Returns the same rows under another config."""
         log = self._copy()
-        log.config, log._withheld, log._log.view = config, withheld, f"read_{uuid4().hex}"
+        log.config, log._log.view = config, f"read_{uuid4().hex}"
         self._database.run("renamed", view=log._log.view, source=self._log.view)
         log._map()
         return log
@@ -117,7 +118,6 @@ class Log:
         log = self._copy()
         log.config = summed(self.config, log._log, self.mapping, totals)
         log._found, log.users, log._rows_summed = None, None, self.rows_read
-        log._withheld = () if "time" in self.mapping else self._withheld  # it has the first rows
         log._map()
         log._span = self.span
         return log
@@ -134,6 +134,12 @@ class Log:
         log = self._copy()
         log.config = over_one_span(self.config, self.written, log._log, self.period)
         log._map()
+        return log
+
+    def with_mediators(self, features: list[str]) -> "Log":
+        """Returns a log whose models do not see these features change within a cluster."""
+        log = self._copy()
+        log.mediators, log._kept = Mediators(features, "time" in self.mapping), {}
         return log
 
     def with_propensities(self, fill: Callable[[Chunk], Chunk]) -> "Log":
@@ -283,6 +289,7 @@ class Log:
 
     def _chunk(self, rows: pa.Table) -> Chunk:
         chunk = to_chunk(rows, self.mapping)
+        chunk = self.mediators.held(chunk) if self.mediators else chunk
         return self._propensities(chunk) if self._propensities else chunk
 
     def _copy(self) -> "Log":
@@ -306,7 +313,7 @@ class Log:
 
     def _map(self) -> None:
         """Sets all that depends on which rows the log holds."""
-        mapping = Mapping(self.config, self._log, self._sides, self._found, self._withheld)
+        mapping = Mapping(self.config, self._log, self._sides, self._found)
         self.mapping = mapping
         self.rows, self.columns = self._log.count(), list(self._log.types)
         self.actions, self.action_counts = mapping.actions, mapping.action_counts

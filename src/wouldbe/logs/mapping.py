@@ -1,6 +1,6 @@
 """Binds the config's columns to the log, as one view of numbers and codes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -52,10 +52,8 @@ class Mapping:
         log: Relation,
         sides: dict[str, Relation],
         found: FoundCluster | None = None,
-        withheld: Sequence[str] = (),
     ) -> None:
-        """`withheld` features keep each cluster's first value or, without times, are constant."""
-        self.config, self.log, self._sides, self._withheld = config, log, sides, withheld
+        self.config, self.log, self._sides = config, log, sides
         self.view = f"{log.view}_coded"
         self.columns: dict[str, str] = {}  # SQL for each
         self.origins: dict[str, Origin] = {}
@@ -169,8 +167,7 @@ class Mapping:
         for name, column in self.outcomes.items():
             self._add(column, config.outcomes[name], f"metrics.{name}", "number")
         for name, column in self.features.items():
-            text = "0::double" if name in self._withheld and not columns.time else name
-            self._add(column, text, "columns.features", "categories")
+            self._add(column, name, "columns.features", "categories")
         for name, column in self.segments.items():
             self._add(column, name, "segments", "segment values")
         for name, column in self.own.items():  # times with many offsets go by their own clocks
@@ -298,7 +295,6 @@ class Mapping:
             "id": self.origins["id"].value.text_key if self.joins else None,
             "hash": {"prime": PRIME, "coefficients": hash_coefficients(self.config.seed)},
             "key_is_integer": key_is_integer,
-            "held": [self.features[name] for name in self._withheld if "time" in self],
         }
         # A sort or a join is done once and kept; a plain log is streamed from its files.
         keep = "cluster" in self or self.joins or not log.is_ordered

@@ -28,5 +28,5 @@ def _blocking_checks() -> Iterator[str]:
     for suite in files("wouldbe.expectations").iterdir():
         if suite.name.endswith(".json"):
             for expectation in json.loads(suite.read_bytes())["expectations"]:
-                if expectation["meta"].get("blocks_launch"):
+                if expectation["meta"].keys() & {"blocks_launch", "can_be_accepted"}:
                     yield from expectation["meta"]["checks"]

@@ -27,11 +27,12 @@ class Assignment:
     rows: Floats  # by cluster; empty without one
     decisions: Floats  # the same, weighted
     changing: list[str]  # the features that change within a cluster
+    has_totals: bool  # false if rows were sampled within clusters, which loses some whole
 
     @classmethod
     def of(cls, log: Log, unit: str) -> "Assignment":
         arms, daily, changing = len(log.actions), dict[int, Floats](), set[str]()
-        rows, decisions = [np.zeros((0, arms))], [np.zeros((0, arms))]
+        rows, decisions, has_totals = [np.zeros((0, arms))], [np.zeros((0, arms))], True
 
         def table(group: Ints, arm: Ints, weights: Floats) -> Floats:
             cells = np.bincount(group * arms + arm, weights, (group.max() + 1) * arms)
@@ -45,7 +46,9 @@ class Assignment:
                 rows.append(table(chunk.cluster, chunk.action, np.ones(len(chunk))))
                 decisions.append(table(chunk.cluster, chunk.action, chunk.counts))
                 changing |= changing_features(chunk)
-        return cls(log, unit, daily, np.vstack(rows), np.vstack(decisions), sorted(changing))
+                has_totals &= not np.diff(chunk.counts)[np.diff(chunk.cluster) == 0].any()
+        by_cluster = np.vstack(rows), np.vstack(decisions)
+        return cls(log, unit, daily, *by_cluster, sorted(changing), has_totals)
 
     @property
     def planned(self) -> Floats:

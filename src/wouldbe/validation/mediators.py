@@ -10,7 +10,9 @@ from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
 from wouldbe.policies.support import MIN_MISSED_DRAWS
 from wouldbe.util.wording import listing
+from wouldbe.validation.suite import Finding
 
+CHECK = "changing_features"
 SAMPLE_ROWS = 30_000
 FEW_SWITCHES = 0.05  # of those that fresh draws would make
 
@@ -21,14 +23,19 @@ def changing_features(chunk: Chunk) -> set[str]:
     return set(values.columns[(values > 1).any()])
 
 
-def without_mediators(log: Log, features: list[str]) -> tuple[Log, str]:
-    """Also says what was done."""
-    names, cluster = listing(map(repr, features)), repr(log.cluster)
-    words = f"The models see {names} as on the first row of each value of {cluster}"
+def without_mediators(log: Log, features: list[str]) -> tuple[Log, list[Finding]]:
+    if not features or CHECK in log.config.accept:
+        return log, []
+    seen = "see only its first value"
     if "time" not in log.mapping:
-        words = f"Without `columns.time`, the models do not see {names}"
-    why = "what changes within a cluster may follow from its draw"
-    return log.read_as(log.config, withheld=features), f"{words}: {why}."
+        seen = "do not see it, since no `columns.time` says which row came first"
+    fault = (
+        f"Each value of {log.cluster!r} drew once, so what changes within one may follow from its "
+        f"draw: {listing(map(repr, features))}. The models {seen}. If no action can change it, "
+        f"accept `{CHECK}` for a narrower interval."
+    )
+    findings = [Finding(CHECK, {"features_that_change": len(features)}, fault)]
+    return log.with_mediators(features), findings
 
 
 def possible_mediators(log: Log) -> list[str]:

@@ -111,11 +111,8 @@ def _read(log: Log, runs: Sequence[SuiteRun]) -> Reading:
     if shape.unfolds_in_time or (log.cluster and not shape.unit_key):
         log, repeats = with_single_counts(log, "unit" if shape.unit_key else "cluster")
         findings += repeats
-    run = ROWS.run(findings)
-    if features := possible_mediators(log):
-        log, words = without_mediators(log, features)
-        run.checks.append(Check(name="changing_features", status="pass", message=words))
-    return Reading(log, [run], is_verified=False)
+    log, changing = without_mediators(log, possible_mediators(log))
+    return Reading(log, [ROWS.run([*findings, *changing])], is_verified=False)
 
 
 def _run_audit(log: Log, audit: Audit | None) -> SuiteRun:

@@ -67,6 +67,8 @@ def read_trial(rows: Log) -> Reading:
     if assignment.is_by_cluster:
         findings += [assignment.crossover_finding(), *_switching_findings(log)]
         is_spanned = _needs_one_span(log, assignment)
+        log, changing = without_mediators(log, assignment.changing)
+        ties += changing
         if not shape.unit_key:
             log, repeats = with_single_counts(log, "cluster")
         log, words = _by_cluster(log, assignment, is_spanned)
@@ -101,13 +103,15 @@ def _baseline_finding(log: Log, words: str) -> Finding:
 
 def _needs_totals(log: Log, assignment: Assignment) -> bool:
     is_asked = any(log.config.metrics[name].total for name in log.config.deciding_metrics)
-    return is_asked or assignment.sizes_p_value < SIZES_LEVEL
+    return assignment.has_totals and (is_asked or assignment.sizes_p_value < SIZES_LEVEL)
 
 
 def _needs_one_span(log: Log, assignment: Assignment) -> bool:
     """Whether events that name only a user must, and can, be counted over the same days for all."""
     config, reads = log.written, partial(reads_rewards, log.written, log.mapping.log)
     if not (config.rewards and config.rewards.by) or config.shape.unit_key:
+        return False
+    if not assignment.has_totals:
         return False
     deciding = [config.metrics[name] for name in config.deciding_metrics]
     of_events = [{reads(text) for text in (m.column, m.per) if text} for m in deciding]
@@ -120,9 +124,6 @@ def _needs_one_span(log: Log, assignment: Assignment) -> bool:
 def _by_cluster(log: Log, assignment: Assignment, is_spanned: bool) -> tuple[Log, str]:
     cluster, config = repr(log.cluster), log.config
     words = f"Each value of {cluster} drew an arm, and is one unit."
-    if assignment.changing:
-        log, held = without_mediators(log, assignment.changing)
-        words += f" {held}"
     if not (is_spanned or _needs_totals(log, assignment)):
         return log, words
     sizes = dict(zip(log.actions, assignment.sizes.tolist(), strict=True))

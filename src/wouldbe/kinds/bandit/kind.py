@@ -98,13 +98,13 @@ class Bandit(Discrete):
         return default_layers(self.config, encoder, self.actions, rows, self.items)
 
     def fit(self, sample: Chunk) -> "BanditScorer":
-        config, encoder = self.config, Encoder(sample.features)
-        inputs = encoder(sample.features)
+        config, encoder = self.config, Encoder(sample.covariates)
+        inputs = encoder(sample.covariates)
         scorer = BanditScorer(
             self,
             encoder,
             fit_rewards(config, self._layers(encoder, len(sample)), sample, inputs),
-            self.fit_logging_model(sample, encoder, lambda c: encoder(c.features)),
+            self.fit_logging_model(sample, encoder, lambda c: encoder(c.covariates)),
             Categories.of(self, self.items, sample),
             {},
         )
@@ -130,7 +130,7 @@ class BanditScorer(Scorer[BanditSums]):
     stabilising_weights: Mapping[str, tuple[Ints, Floats]]  # by policy: days, and each day's
 
     def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage, BanditSums]:
-        inputs = self.encoder(chunk.features)
+        inputs = self.encoder(chunk.covariates)
         decisions = self.decisions(chunk, inputs)
         marginal, sums = dict[str, Floats](), DirectEffects()
         if self.categories and "mips" in self.estimators:
@@ -179,7 +179,7 @@ class BanditScorer(Scorer[BanditSums]):
     def examine(self, sample: Chunk, scored: ScoredChunk) -> Assessment:
         if self.kind.is_sparse:  # the analyses need tables, and so thin a sample shows only noise
             return Assessment(tables={"reward_model": layer_scores(self.reward_models)})
-        inputs, primary = self.encoder(sample.features), self.kind.config.primary
+        inputs, primary = self.encoder(sample.covariates), self.kind.config.primary
         decisions, q = self.decisions(sample, inputs), self.predictions(sample, inputs, primary)
         models = self.encoder, self.reward_models, self.logging_model
         return Sensitivity(self.kind, *models, scored, inputs, decisions, q).assessment()

@@ -69,8 +69,8 @@ class Continuous(Kind):
         return {name: self._target(name, chunk) for name in names}
 
     def fit(self, sample: Chunk) -> "ContinuousScorer":
-        config, encoder = self.config, Encoder(sample.features)
-        inputs = encoder(sample.features)
+        config, encoder = self.config, Encoder(sample.covariates)
+        inputs = encoder(sample.covariates)
         models = fit_rewards(config, self._layers(encoder, len(sample)), sample, inputs)
         linear, targets = inputs.linear[:, : encoder.straight], self.targets(sample)
         action_range = self.action_range.given(linear, sample.action)
@@ -147,7 +147,7 @@ class ContinuousScorer(Scorer[Profiles]):
 
     def score(self, chunk: Chunk) -> tuple[ScoredChunk, Usage, Profiles]:
         config, fold, targets = self.kind.config, self.kind.fold(chunk), self.kind.targets(chunk)
-        inputs, density = self.encoder(chunk.features), chunk.propensities
+        inputs, density = self.encoder(chunk.covariates), chunk.propensities
         reaches = {name: self.reach(name, inputs, target) for name, target in targets.items()}
         windows = {n: _window(chunk, t, reaches[n], self.stretches[n]) for n, t in targets.items()}
         kernels = {n: kernel_weights(w, density, self.bandwidths[n]) for n, w in windows.items()}
@@ -205,7 +205,7 @@ class ContinuousScorer(Scorer[Profiles]):
                 found.caveats |= dict.fromkeys(product(self.estimators, [primary]), caveat)
 
     def examine(self, sample: Chunk, scored: ScoredChunk) -> Assessment:
-        config, inputs = self.kind.config, self.encoder(sample.features)
+        config, inputs = self.kind.config, self.encoder(sample.covariates)
         found = Assessment(tables={"reward_model": layer_scores(self.reward_models)})
         found.assumptions.append(SMOOTH)
         for name, target in self.kind.targets(sample).items():

@@ -62,7 +62,7 @@ def _varies(ranks: Floats) -> bool:
 
 def _slack(ranks: Floats) -> float:
     """A perfect copy of a rare event still has a step or two, where its value changes."""
-    return float(1 / np.sum(ranks != np.median(ranks)))
+    return float(np.mean(np.diff(np.sort(ranks)) ** 2) / ranks.var())
 
 
 def _action_matters(steps: Floats, action: Ints) -> bool:

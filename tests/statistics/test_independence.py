@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 from worlds.one_step import repeated_users
 from worlds.traps.carry_over import fees, hours, reminders, tiles, visits
-from worlds.traps.columns import callers, platforms, scripts
+from worlds.traps.columns import callers, scripts
 from worlds.traps.independence import WORLDS, days, fatigue, split_by_user
 
 import wouldbe
@@ -307,12 +307,3 @@ def test_totals_that_the_config_asks_for_need_no_test_of_the_rows():
     assert judge(case).verdict == "launch"
     in_totals = {"reward": {"column": "reward", "total": True}}
     assert codes(judge(case, metrics=in_totals)) == {"carry_over"}
-
-
-def test_a_gain_that_is_shown_for_each_of_a_few_values_launches():
-    policy = judge(case := platforms(0, None, (0.4, 0.8, 1.6)))
-    on_web = case.log[case.log["platform"] == "web"].groupby("arm")["reward"].mean()
-    gain = policy.metrics["reward"].gain
-    assert policy.verdict == "launch"
-    assert gain.low == pytest.approx(on_web["new"] - on_web["old"] - 1.96 * 0.09, abs=0.03)
-    assert "few_clusters" in codes(judge(platforms(0, None, (-0.2, 0.8, 1.6))))

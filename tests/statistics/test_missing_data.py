@@ -4,13 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from kit import codes, config_for, judge_one, three_actions
+from worlds.traps.independence import fatigue
 from worlds.traps.support import WORLDS
 
 import wouldbe
+from wouldbe.config import load_config
 from wouldbe.estimators.kernel import Window, kernel_weights
+from wouldbe.logs import open_log
 from wouldbe.policies.regions import Level
 from wouldbe.util.private import conceal, reveal
 from wouldbe.validation import unexplored
+from wouldbe.validation.running import running_findings
 
 TRAPS = {
     "action barred for a plan": ("revise", "unsupported", "'plan' is 'trial'"),
@@ -109,3 +113,11 @@ def test_linear_weights_recover_a_line_at_the_end_of_the_range():
     weights, line = kernel_weights(window, np.ones_like(action), 0.2), 3 + 10 * action
     assert np.mean(weights.linear * line) == pytest.approx(3, abs=1e-4)
     assert np.mean(weights.plain * line) == pytest.approx(3 + 10 * 0.2 * 3 / 8, abs=1e-4)
+
+
+def test_late_episodes_with_all_their_steps_are_not_still_running():
+    """The later in its day a unit begins, the shorter its span, so a few seem to lack time."""
+    for seed in range(8000, 8006):
+        log, config, *_ = fatigue(seed, None, 0, "markov")
+        with open_log(log, load_config(config)) as opened:
+            assert [f.quantities for f in running_findings(opened)] == [{"share_still_running": 0}]

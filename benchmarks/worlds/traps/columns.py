@@ -40,15 +40,6 @@ def scripts(seed, folder):
     return case._replace(log=case.log.assign(agent=agent).iloc[user].assign(user=user))
 
 
-def platforms(seed, folder, gains):
-    """A spare column of three values, between which the gain differs."""
-    rng, is_new, case = _trial(seed, 0)
-    platform = rng.integers(3, size=USERS)
-    case.log["reward"] += is_new * np.take(gains, platform)
-    case.log["platform"] = np.take(["web", "ios", "android"], platform)
-    return case._replace(improvement=np.mean(gains), should_launch=min(gains) > 0)
-
-
 def shops(seed, folder, count):
     """The log has a few of many shops. Each has a gain of its own, and their mean is zero."""
     rng, is_new, case = _trial(seed, 0)
@@ -69,7 +60,6 @@ def hold_out(seed, folder, gain):
 
 
 WORLDS = {
-    "three platforms, a gain on each": partial(platforms, gains=(0.4, 0.8, 1.6)),
     "three of many shops": partial(shops, count=3),
     "six of many shops": partial(shops, count=6),
     "a hold-out that is not named the baseline": partial(hold_out, gain=0.8),

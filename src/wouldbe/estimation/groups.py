@@ -1,7 +1,7 @@
 """Gains by day, and by any other coarse group whose rows may not be independent."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 
@@ -9,18 +9,16 @@ import numpy as np
 
 from wouldbe.estimation.estimands import Estimands
 from wouldbe.inference.groups import GroupSums, Membership, measurement_over_days
-from wouldbe.inference.intervals import interval
 from wouldbe.inference.pooling import BUCKETS
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.reducer import Measurement, Tally, measure_and_tally
-from wouldbe.inference.uncertain import End, Uncertain
+from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.scored import Scope, ScoredChunk
 from wouldbe.scoring.facts import LogFacts
 from wouldbe.util.arrays import Floats, Ints
 
 DAYS = None  # stands for the days, where a column's name stands for its values
 LEVEL = 0.005  # a false alarm only widens an interval to Student's over the groups
-TAIL = 0.025  # at which two intervals are compared
 Groups = dict[str | None, GroupSums]
 Grouping = Callable[[ScoredChunk], Ints]
 
@@ -42,20 +40,8 @@ class GroupedGains:
             across = max(point.se**2 - sums.squares.sum(), 0)
             measure = measurement_over_days if name is DAYS else GroupSums.measurement
             own = Uncertain.plain(measure(sums, point.value))
-            own = replace(own, inflation=across / (own.point.se**2 or np.inf))
-            if name is not DAYS:  # a column's values recur, and days do not
-                own = min(own, _any_mix(sums, point), key=lambda each: np.ptp(each.interval(TAIL)))
-            cover = replace(own, covers=cover)
+            cover = replace(own, inflation=across / (own.point.se**2 or np.inf), covers=cover)
         return cover
-
-
-def _any_mix(sums: GroupSums, point: Measurement) -> Uncertain:
-    """From the worst group's gain to the best's, which is tighter than Student's over a few."""
-    groups = sums.each(point.value)
-    lows, highs = interval(groups, TAIL)
-    fields = np.broadcast_arrays(*astuple(groups))
-    worst, best = (Measurement(*(f[k] for f in fields)) for k in (lows.argmin(), highs.argmax()))
-    return Uncertain(point, End(worst), End(best))
 
 
 def group_tallies(estimands: Estimands, facts: LogFacts) -> dict[Quantity, Tally]:

@@ -64,11 +64,6 @@ class GroupSums:
         variance = (self.totals**2 / (1 - self.shares)).sum()
         return _students(value, variance, self.effective_groups)
 
-    def each(self, value: float) -> Measurement:
-        """Arrays, of each group by itself."""
-        variances = self.variances / self.shares**2
-        return _students(value + self.totals / self.shares, variances, self.sizes)
-
 
 @dataclass(frozen=True)
 class Membership:
@@ -111,7 +106,7 @@ def measurement_over_days(days: GroupSums, value: float) -> Measurement:
     return _students(value, variance, days.effective_groups - lost)
 
 
-def _students(value: Numbers, variance: Numbers, units: Numbers) -> Measurement:
-    units = np.maximum(units, 2)
-    squares = variance * (units - 1) / units
+def _students(value: float, variance: float, units: float) -> Measurement:
+    units = max(units, 2)
+    squares = float(variance) * (units - 1) / units
     return Measurement(value, units, squares, 0.0, squares**2 / units)

@@ -51,10 +51,13 @@ def running_findings(log: Log) -> Iterator[Finding]:
     spans = relation.database.table(
         "episode_spans", as_of=log.period and log.period.as_of, **values
     )
-    began, ended = (spans[name].to_numpy() for name in ("began", "ended"))
-    durations = np.sort((ended - began)[began <= np.median(began)])
-    due = np.sum(1 - np.searchsorted(durations, ended.max() - began, "right") / len(durations))
-    share = float(due / len(began)) if due > BEYOND_CHANCE else 0.0
+    began, ended, steps = (spans[name].to_numpy() for name in ("began", "ended", "steps"))
+    is_early = began <= np.median(began)
+    durations = np.sort((ended - began)[is_early])
+    risk = 1 - np.searchsorted(durations, ended.max() - began, "right") / len(durations)
+    # With all their steps they have ended, however soon.
+    due, lack_steps = risk.sum(), risk @ (steps - steps[is_early].mean()) < 0
+    share = float(due / len(began)) if due > BEYOND_CHANCE and lack_steps else 0.0
     fault = (
         f"About {count(round(due), 'episode')} ({percent(share)}) began too late to have ended "
         "when the log did, so their later rewards are missing. Keep just the episodes that began "

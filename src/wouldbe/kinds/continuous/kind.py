@@ -83,22 +83,23 @@ class Continuous(Kind):
             density = np.average(sample.propensities * stretch, weights=sample.sample_weight)
             return kernel.reference_bandwidth(float(density), self.rows)
 
-        natural = {name: silverman(stretches[name](t)) for name, t in targets.items()}
-        references = {name: config.bandwidth or each for name, each in natural.items()}
+        natural = silverman(1)
+        reference = config.bandwidth or natural
         usual = float(np.median(sample.action))
         surroundings = {
-            name: Surroundings.fit(sample, linear, t, action_range.reach(t, linear), silverman(1))
+            name: Surroundings.fit(sample, linear, t, action_range.reach(t, linear), natural)
             for name, t in targets.items()
         }
         scorer = ContinuousScorer(
-            self, encoder, models, action_range, usual, surroundings, stretches, references
+            self, encoder, models, action_range, usual, reference, surroundings, stretches
         )
         q_hat = models[config.primary].at(inputs, self.fold(sample), sample.action)
         residual = sample.outcomes[config.primary] - q_hat
         bandwidths, unseen = {}, {}
         for name, target in targets.items():
             reach = scorer.reach(name, inputs, target)
-            window, widest = _window(sample, target, reach, stretches[name]), natural[name]
+            window = _window(sample, target, reach, stretches[name])
+            widest = silverman(window.stretch)
             bandwidths[name] = config.bandwidth or _bandwidth(sample, window, widest, residual)
             own, wide = (
                 _shortfall(sample, window, reach, each) for each in (bandwidths[name], 4 * widest)
@@ -139,9 +140,9 @@ class ContinuousScorer(Scorer[Profiles]):
     reward_models: Mapping[str, RewardModel]
     action_range: ActionRange  # given the features
     usual_action: float
+    reference_bandwidth: float  # for all rows alike
     surroundings: Mapping[str, Surroundings]  # by policy, as are the rest
     stretches: Mapping[str, Stretch]
-    references: Mapping[str, float]  # bandwidths, before any narrowing
     bandwidths: Mapping[str, float] = field(default_factory=dict)
     unseen: Mapping[str, float] = field(default_factory=dict)
 
@@ -167,8 +168,7 @@ class ContinuousScorer(Scorer[Profiles]):
                 weights, v_hat = kernels[name], model.at(inputs, fold, targets[name])
                 lost, unseen = reaches[name].is_beyond.astype(float), self.unseen[name]
                 if outcome == config.primary:
-                    unit = self.references[name] * windows[name].stretch
-                    offset = (chunk.action - targets[name]) / unit
+                    offset = (chunk.action - targets[name]) / self.reference_bandwidth
                     profiles.by_policy[name] = profile(offset, reward - v_hat, chunk.cluster)
                 scores = KernelScores(
                     reward=reward,
@@ -192,7 +192,7 @@ class ContinuousScorer(Scorer[Profiles]):
 
     def assess(self, scored: ScoredLog[Profiles], assessment: Assessment) -> None:
         for name, sums in scored.sums.by_policy.items():
-            if jump := find_jump(sums, self.references[name], self.bandwidths[name]):
+            if jump := find_jump(sums, self.reference_bandwidth, self.bandwidths[name]):
                 message = (
                     f"'{self.kind.config.primary}' jumps by about {number(jump.size, signed=True)} "
                     f"near the policy's action (at an offset of {number(jump.offset, signed=True)})"

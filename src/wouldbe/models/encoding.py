@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from wouldbe.util.arrays import Floats, rows_of
+from wouldbe.util.arrays import Floats, places_in, rows_of
 
 MAX_LEVELS = 24  # of one text feature; rarer ones are pooled in the linear models
 MAX_BENT = 32  # numeric features that get a piecewise-linear shape
@@ -90,7 +90,7 @@ class _Text:
 
     def encode(self, column: pd.Series) -> Encoded:
         labels = column.astype("category").cat
-        ranks = np.append(self.levels.get_indexer(labels.categories.map(str)), -1)
+        ranks = np.append(places_in(self.levels, labels.categories.map(str)), -1)
         rank = ranks[labels.codes.to_numpy()]
         indicators = [rank == level for level in range(min(len(self.levels), MAX_LEVELS))]
         return np.where(rank < 0, np.nan, rank), indicators, iter(())

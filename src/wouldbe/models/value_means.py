@@ -7,7 +7,7 @@ import pandas as pd
 
 from wouldbe.models.encoding import Inputs
 from wouldbe.models.learners import Examples, Layer
-from wouldbe.util.arrays import Floats, Ints
+from wouldbe.util.arrays import Floats, Ints, places_in
 
 EVIDENT = 3.0  # standard errors by which a feature's values must differ
 
@@ -32,7 +32,7 @@ class ValueMeans(Layer):
     def table(self, inputs: Inputs) -> Floats:
         total = np.zeros(len(inputs.keys))
         for feature, means in self.effects.items():
-            total += means.reindex(inputs.keys[:, feature], fill_value=0.0).to_numpy()
+            total += np.append(means, 0)[places_in(means.index, inputs.keys[:, feature])]
         return total[:, None]
 
 

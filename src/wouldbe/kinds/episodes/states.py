@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wouldbe.util.arrays import Ints
+from wouldbe.util.arrays import Ints, places_in
 from wouldbe.util.private import private
 from wouldbe.util.wording import number
 
@@ -25,7 +25,7 @@ class States:
         self.names = [*(_name(state, index) for index, state in states), "other states"]
 
     def __call__(self, features: pd.DataFrame) -> Ints:
-        found: Ints = self.keys.get_indexer(_keys(features)) % len(self.names)
+        found: Ints = places_in(self.keys, _keys(features)) % len(self.names)
         return found
 
 
@@ -94,4 +94,4 @@ def _place(column: pd.Series, parts: pd.Index) -> Any:
     """−1 for a gap or a rare value."""
     if isinstance(parts, pd.IntervalIndex):
         return np.where(column.isna(), -1, np.searchsorted(parts.right[:-1], column))
-    return parts.get_indexer(column)
+    return places_in(parts, column)

@@ -36,12 +36,12 @@ def rows_of(table: NDArray[Any], rows: Any) -> NDArray[Any]:
     return table.T.take(np.flatnonzero(rows) if rows.dtype == bool else rows, axis=1).T
 
 
-def places_in(known: Any, values: Any) -> Ints:
+def places_in(known: Any, values: Any) -> Any:
     """Each value's place in a pandas Index that threads may share, or −1.
 
     It looks in a copy, since an Index builds its hash table on first use, and without a lock.
     """
-    return np.asarray(known.copy(deep=True).get_indexer(values))
+    return known.copy(deep=True).get_indexer(values)
 
 
 def renumber(runs: Ints | None) -> Ints | None:

@@ -98,6 +98,16 @@ def test_a_mean_of_events_is_also_judged_without_the_decisions_that_have_none(tm
     assert judge(raters(0, tmp_path, -0.5, per=1)).verdict == "launch"
 
 
+def test_a_mean_of_events_is_recounted_under_the_arms_mixture_too(tmp_path):
+    log, config, *_ = raters(0, tmp_path, -0.5)
+    config["columns"] |= {"arm": "arm", "action": "form"}
+    config |= {"policies": {arm: {"always": f"{arm} form"} for arm in ("old", "new")}}
+    config |= {"baseline": "old"}
+    result = wouldbe.evaluate(log.assign(form=log["arm"] + " form"), config)
+    assert "mixture, so" in next(each.message for each in result.checks if each.name == "arms")
+    assert codes(result.policies["new"]) == ["mean_of_events"]
+
+
 def test_a_label_that_the_rewards_hold_in_another_form_blocks(tmp_path):
     log, config, *_ = raters(0, tmp_path, 0, rows=500)
     events = pd.read_parquet(path := config["rewards"]["source"])

@@ -190,7 +190,7 @@ def test_a_margin_that_only_the_mix_of_arms_decides_asks_for_the_control():
         for each in ({}, {"baseline": "current"}, {"accept": {"arms": "The mix is what runs."}})
     ]
     reasons = [codes(each.policies["candidate"]) for each in results]
-    assert reasons == [["no_control"], ["gain_shown"], ["below_min_gain"]]
+    assert reasons == [["no_control"], ["gain_shown"], ["below_min_gain", "accepted_check"]]
 
 
 def test_a_guardrails_total_counts_where_propensities_stand_for_the_arms():

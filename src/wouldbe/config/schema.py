@@ -87,13 +87,6 @@ class Metric(Section):
         return {action: self.sign * cost for action, cost in self.cost.items()}
 
 
-class Recount(Metric):
-    """A deciding metric counted in another way. Validation adds it, and a verdict is held to it."""
-
-    of: str
-    how: Literal["mean", "total", "late", "once", "rises", "tracked", "events"]
-
-
 class Policy(Section):
     """One form; `epsilon` mixes it with the uniform policy."""
 

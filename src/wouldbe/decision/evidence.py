@@ -7,7 +7,6 @@ import numpy as np
 
 from wouldbe.config import LOGGER, Config, Policy
 from wouldbe.decision import gates
-from wouldbe.decision.orphans import orphan_notes
 from wouldbe.decision.traffic import Traffic, traffic_of
 from wouldbe.diagnostics.assumptions import assumptions, inferred_limits
 from wouldbe.diagnostics.confounding import hidden_confounding
@@ -53,6 +52,7 @@ class PolicyEvidence:
     gains: dict[str, Uncertain]  # by metric
     missing_support: list[Reason]
     doubts: list[Reason]
+    accepted: dict[str, str]  # the config's reason, for each check that would otherwise be a doubt
     undeclared_source: str | None  # what may hide a model fitted on these rows
     notes: list[Reason]
     shares: dict[str, float]  # of decisions, for each action with a capacity
@@ -152,7 +152,6 @@ def _policy(
         [
             *gates.fallback_notes(estimates, name),
             *gates.weight_notes(estimates, name),
-            *orphan_notes(estimates, name),
             *found.notes,
         ],
         None,
@@ -171,6 +170,7 @@ def _policy(
     costs = config.metrics[config.primary].cost
     volumes = projected_volumes(estimates, name) if config.capacity else {}
     written = facts.written.policies.get(name, Policy(logging=True))
+    doubts, accepted = gates.doubts(estimates, checks, assessed, name)
     return PolicyEvidence(
         definition=with_fallback(describe(written), written),
         rows=aggregates.rows,
@@ -179,7 +179,8 @@ def _policy(
         metrics={m: summaries.metric_result(estimates, name, m) for m in config.metrics},
         gains=gains,
         missing_support=[*gates.missing_support(estimates, name), *found.missing_support],
-        doubts=gates.doubts(estimates, checks, assessed, name),
+        doubts=doubts,
+        accepted=accepted,
         undeclared_source=facts.undeclared_sources[name],
         notes=notes,
         shares={a: volumes.get(a, 0) / facts.decisions for a in config.capacity},

@@ -1,6 +1,6 @@
 """The reasons that override any gain: missing support, too little evidence, unsound logs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -16,6 +16,13 @@ from wouldbe.util.wording import count, number, percent
 
 MIN_EVENTS = 25
 MAX_TOP_SHARE = 0.05
+# The doubts that the config can accept, and the check under whose name it does so.
+ACCEPTED_AS = {
+    "no_control": "arms",
+    "repeated_outcome": "repeated_outcome",
+    "reward_orphans": "reward_orphans",
+    "silent_arm": "silent_arm",
+}
 
 
 def missing_support(estimates: Estimates, policy: str) -> Iterator[Reason]:
@@ -53,13 +60,23 @@ def _absences(estimates: Estimates, lost: Mapping[str, float]) -> Iterator[Reaso
 
 def doubts(
     estimates: Estimates, checks: list[Check], found: Mapping[str, PolicyAssessment], policy: str
-) -> list[Reason]:
+) -> tuple[list[Reason], dict[str, str]]:
+    """Also returns, by check, the config's reasons for accepting any other doubts."""
+    config, accepted = estimates.config, {}
+
+    def standing(reasons: Iterable[Reason]) -> Iterator[Reason]:
+        for reason in reasons:
+            if (check := ACCEPTED_AS.get(reason.code, "")) in config.accept:
+                accepted[check] = config.accept[check]
+            else:
+                yield reason
+
     def weaknesses(name: str) -> list[Reason]:
         shared = [*_too_little(estimates, name), *_unstable(estimates, name)]
         codes = {reason.code for reason in shared}
-        return shared + [each for each in found[name].doubts if each.code not in codes]
+        return shared + [each for each in standing(found[name].doubts) if each.code not in codes]
 
-    config, reasons = estimates.config, weaknesses(policy)
+    reasons = weaknesses(policy)
     for reason in () if config.is_logger(config.baseline) else weaknesses(config.baseline)[:1]:
         reasons.append(Reason(code="weak_baseline", message=f"For the baseline: {reason.message}"))
     if config.propensities == "estimated":
@@ -68,12 +85,14 @@ def doubts(
             "features omit would bias the gain."
         )
         reasons.append(Reason(code="estimated_propensities", message=message))
-    reasons += _diluted(estimates, policy)
-    blocking = (
-        c for c in checks if c.blocks_launch and c.policy in (None, policy, config.baseline)
-    )
-    reasons += [Reason(code=check.name, message=check.message) for check in blocking]
-    return reasons or orphan_doubts(estimates, policy)
+    reasons += standing(_diluted(estimates, policy))
+    for check in (each for each in checks if each.policy in (None, policy, config.baseline)):
+        if check.blocks_launch:
+            reasons.append(Reason(code=check.name, message=check.message))
+        elif check.accepted:
+            accepted[check.name] = check.accepted
+    orphans = list(standing(orphan_doubts(estimates, policy)))
+    return reasons or orphans, accepted
 
 
 def _diluted(estimates: Estimates, policy: str) -> Iterator[Reason]:
@@ -84,7 +103,7 @@ def _diluted(estimates: Estimates, policy: str) -> Iterator[Reason]:
         return
     for name in config.deciding_metrics:
         gain, bar = estimates.gain(policy, name).point.value, config.turning_gain(name)
-        if (gain - bar) * (gain / (1 - share) - bar) < 0 and "arms" not in config.accept:
+        if (gain - bar) * (gain / (1 - share) - bar) < 0:
             message = (
                 f"It changes '{name}' by {number(gain, signed=True)} against the mix of all arms, "
                 f"its own included, and by {number(gain / (1 - share), signed=True)} against the "

@@ -12,19 +12,8 @@ from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.result import Reason
 from wouldbe.util.wording import percent
 
-ORPHANS = "reward_orphans"
 
-
-def orphan_doubts(estimates: Estimates, policy: str) -> list[Reason]:
-    return [] if ORPHANS in estimates.config.accept else list(_orphans(estimates, policy))
-
-
-def orphan_notes(estimates: Estimates, policy: str) -> Iterator[Reason]:
-    if (why := estimates.config.accept.get(ORPHANS)) and any(_orphans(estimates, policy)):
-        yield Reason(code="accepted_check", message=f"The config accepts `{ORPHANS}`: {why}")
-
-
-def _orphans(estimates: Estimates, policy: str) -> Iterator[Reason]:
+def orphan_doubts(estimates: Estimates, policy: str) -> Iterator[Reason]:
     """Events that name no decision may be other traffic's, or this log's with their ids lost.
 
     No log can tell which, so a verdict must stand either way. An even loss keeps a gain's sign,
@@ -38,7 +27,7 @@ def _orphans(estimates: Estimates, policy: str) -> Iterator[Reason]:
             f"The gains point to `{seen}`, but {percent(share)} of reward events name no logged "
             "decision. If they are this log's and lost their ids, the verdict could be another."
         )
-        yield Reason(code=ORPHANS, message=message)
+        yield Reason(code="reward_orphans", message=message)
 
 
 def _outcome(estimates: Estimates, policy: str, scale: float) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wouldbe.config.schema import Recount
+from wouldbe.config.recounts import recounts_in
 from wouldbe.decision.evidence import Evidence
 from wouldbe.inference.selection import optimism
 from wouldbe.result import Estimate, PolicyResult, Recommendation
@@ -69,7 +69,7 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
     gain = _allowing_for_selection(evidence, improvement, chosen, policies[chosen])
     traffic = evidence.planning
     monthly = MONTH * traffic.units_a_day * traffic.decisions_a_unit * (gain.estimate or 0)
-    recounts = (each for each in config.metrics.values() if isinstance(each, Recount))
+    recounts = recounts_in(config).values()
     is_repeated = {"once", "rises"} & {each.how for each in recounts if each.of == config.primary}
     if traffic.written.metrics[config.primary].per or is_repeated:
         monthly = np.nan  # a ratio has no total, and a repeated outcome's would count it again

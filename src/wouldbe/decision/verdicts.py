@@ -61,10 +61,9 @@ def _policy_result(
     spec = config.policies[candidate]
     step = step or next_steps.usual_step(config, spec, verdict, reasons[0].code, fallback_gain)
     if not policy.is_baseline:
-        accepted = {check.name: check.accepted for check in checks if check.accepted}
         reasons += (
             Reason(code="accepted_check", message=f"The config accepts `{name}`: {why}")
-            for name, why in accepted.items()
+            for name, why in policy.accepted.items()
         )
     if harmed := [f"{s.column} = {s.value}" for s in policy.segments if s.harmed]:
         message = f"It does harm where {listing(harmed)}."

@@ -1,5 +1,7 @@
 """Estimators for one decision a row. `Scores` gives the notation; E is the mean over rows."""
 
+import numpy as np
+
 from wouldbe.estimators.scores import Estimator, Scores
 from wouldbe.inference.terms import Ratio, Terms
 
@@ -16,7 +18,7 @@ def ips(s: Scores) -> Terms:
 
 def clipped_ips(s: Scores, cap: float) -> Terms:
     """E[min(w, cap) r] (Ionides, 2008)."""
-    return [Ratio(s.clipped(cap) * s.reward)]
+    return [Ratio(np.minimum(s.weight, cap) * s.reward)]
 
 
 def snips(s: Scores) -> Terms:
@@ -31,7 +33,7 @@ def dr(s: Scores) -> Terms:
 
 def clipped_dr(s: Scores, cap: float) -> Terms:
     """E[Σ π q + min(w, cap) (r − q)]."""
-    return [Ratio(s.v_hat + s.clipped(cap) * s.residual)]
+    return [Ratio(s.v_hat + np.minimum(s.weight, cap) * s.residual)]
 
 
 def sndr(s: Scores) -> Terms:

@@ -27,7 +27,7 @@ class Tuning(NamedTuple):
     def recalibrate(self, s: Scores, constant: Floats | float, model: Floats) -> Floats:
         if not self.coefficients:
             return model
-        intercept, slope = s.by_fold(self.coefficients)
+        intercept, slope = np.transpose(self.coefficients).take(s.fold, axis=1)
         return np.asarray(intercept * constant + slope * model)
 
 

@@ -63,21 +63,6 @@ class Scores:
     def residual(self) -> Floats:
         return self.reward - self.q_hat
 
-    def clipped(self, cap: float) -> Floats:
-        """min(w, cap)."""
-        return np.minimum(self.weight, cap) if self.weight.max(initial=0) > cap else self.weight
-
-    def by_fold(self, values: tuple[tuple[float, ...], ...]) -> Floats:
-        """Gives each row its fold's values. Callers ask for one set many times, then the next."""
-        if values not in self._by_fold:
-            self._by_fold.clear()
-            self._by_fold[values] = np.transpose(values).take(self.fold, axis=1)
-        return self._by_fold[values]
-
-    @cached_property
-    def _by_fold(self) -> dict[Any, Floats]:
-        return {}
-
     def take(self, rows: Ints) -> Self:
         """The same scores on some whole units."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -145,7 +130,7 @@ class Scores:
         return values
 
     def capped(self, cap: float) -> Capped:
-        return Capped(1.0, self.clipped(cap))
+        return Capped(1.0, np.minimum(self.weight, cap))
 
     def excess(self, cap: float) -> Floats | None:
         """The policy's mass above the cap: by action if the tables are known, else as drawn."""

@@ -9,8 +9,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from wouldbe.config import LOGGER, Config, Policy
+from wouldbe.config.recounts import RECOUNTINGS, Recount, recount_of
 from wouldbe.config.rules import PROPENSITIES
-from wouldbe.config.schema import Metric, Recount, denominator
+from wouldbe.config.schema import Metric, denominator
 from wouldbe.errors import DataError
 from wouldbe.logs.actions import check_named_actions, find_actions, tally
 from wouldbe.logs.database import literal
@@ -149,16 +150,11 @@ def columns_that_follow(config: Config, log: Relation) -> set[str]:
 def _recounts(config: Config, totals: Totals) -> dict[str, Recount]:
     ways = [(name, "mean" if name in totals.of_clusters else "total") for name in totals.both_ways]
     ways += [(config.primary, "late")] if totals.last_half else []
-    words = {"mean": f"per {totals.row}", "total": "in totals", "late": "in the last half"}
-    return {
-        unused_name(f"{name} {words[how]}", config.metrics): recount_of(config, name, how)
-        for name, how in ways
-    }
-
-
-def recount_of(config: Config, name: str, how: str, **changes: Any) -> Recount:
-    changes |= {"guardrail": None, "total": False, "of": name, "how": how}
-    return Recount(**vars(config.metrics[name]) | changes)
+    recounts = {}
+    for name, how in ways:
+        label = RECOUNTINGS[how].label.format(unit=totals.row)
+        recounts[unused_name(f"{name} {label}", config.metrics)] = recount_of(config, name, how)
+    return recounts
 
 
 def _with(config: Config, columns: dict[str, Any], settings: dict[str, Any]) -> Config:

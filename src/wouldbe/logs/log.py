@@ -126,8 +126,10 @@ class Log:
         """Returns the log with each of these metrics also counted in its way."""
         if not ways:
             return self
-        log = self.read_as(self.config)  # a copy, since its view is about to move
-        return log.read_as(recounted(log.mapping, self.written, ways))
+        log = self._copy()
+        log.config = recounted(self.config, self.written, log._log, ways)
+        log._map()
+        return log
 
     def over_one_span(self) -> "Log":
         """Returns the log with all of each user's events on the user's first decision."""

@@ -12,7 +12,7 @@ from wouldbe.validation.independence.names import column_names
 from wouldbe.validation.suite import ROWS, Finding
 
 CHECK = "repeated_outcome"
-SAMPLE_ROWS = 200_000
+SAMPLE_ROWS = 1_000_000
 FEW_UNITS = 5  # so many may agree by chance
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wouldbe.config import LOGGER
-from wouldbe.config.schema import Recount
+from wouldbe.config.recounts import recounts_in
 from wouldbe.errors import ConfigError, DataError
 from wouldbe.logs import Log
 from wouldbe.logs.actions import tally
@@ -77,7 +77,7 @@ def read_trial(rows: Log) -> Reading:
         try:
             log, is_random = _by_action(log, shares)
             is_verified = not (is_random and is_planned)
-            silences = []  # the arms' actions explain them
+            silences = []
             words = (
                 "Each decision drew an arm. Propensities are those of the arms' mixture, so a row "
                 "counts for every policy that would have acted alike."
@@ -87,8 +87,7 @@ def read_trial(rows: Log) -> Reading:
     findings += [_baseline_finding(log, words), *rivals, *silences]
     if rows.written.rewards and rows.written.rewards.by and not is_spanned:
         # Any totals are of the cluster's rows, which then cover more time where there are more.
-        metrics = log.config.metrics.values()
-        is_summed = any(isinstance(each, Recount) and each.how == "mean" for each in metrics)
+        is_summed = any(each.how == "mean" for each in recounts_in(log.config).values())
         runs.append(FEED.run(list(attribution_findings(rows, is_summed))))
     return Reading(log, [*runs, ROWS.run([*ties, *repeats]), TRIAL.run(findings)], is_verified)
 
@@ -154,11 +153,7 @@ def _by_cluster(log: Log, assignment: Assignment, is_spanned: bool) -> tuple[Log
         words += f" Its total of {listing(map(repr, totals))} is divided by {number(usual)}."
     most = int(assignment.rows.sum(axis=1).max())
     late = None if is_spanned else assignment.last_half  # a span's events are on its first row
-    totals += [
-        name
-        for name, each in config.metrics.items()
-        if isinstance(each, Recount) and each.of in totals and not each.per
-    ]
+    totals += [n for n, each in recounts_in(config).items() if each.of in totals and not each.per]
     how = Totals("cluster", most, usual, totals, assignment.unit, both_ways, late)
     return log.summed(how), words
 
@@ -172,6 +167,9 @@ def _by_action(by_arm: Log, shares: dict[str, float]) -> tuple[Log, bool]:
         policy = config.policies.get(arm)
         if not policy or policy.logging or policy.learner or policy.otherwise == LOGGER:
             raise _NoMixture(f"the config does not say what {arm!r} would do on the others' rows.")
+    # The arms' actions explain a silent arm, so only this recount still applies.
+    means = {n: each for n, each in recounts_in(by_arm.config).items() if each.how == "events"}
+    config = config.model_copy(update={"metrics": config.metrics | means})
     try:
         with blaming_expressions():
             log = by_arm.read_as(read_by_action(config, shares))

@@ -9,8 +9,7 @@ MOST_MISSED, MOST_MISSED_IN_ALL = 0.04, 0.07  # by one end and by both, for a me
 PEERS = {"Normal DR": "normal", "Cressie-Read": "cressie_read", "Log smoothing": "smoothing"}
 WITHOUT = {
     "Nothing": {},
-    "Pooled variance": {"pooled_variance": 0.0},
-    "Pooled skew": {"pooled_slope": 0.0},
+    "Pooled skew": {"pooled_slope": -1e300},  # leaves the sandwich's own
     "Unseen events": {"event": 0.0},
     "Room": {"room": 0.0},
 }

@@ -52,10 +52,10 @@ def test_room_is_added_in_full():
     assert bound(EVEN, -1, 0.025, Allowance(room=2)) == pytest.approx(-2.7541, abs=1e-4)
 
 
-def test_the_pooled_variance_can_only_widen():
-    # 1/9 + 30/39 × (1 − 1/9) = 0.7949
-    assert bound(EVEN, 1, 0.025, Allowance(pooled_variance=1)) == pytest.approx(2.0168, abs=1e-4)
-    assert bound(EVEN, 1, 0.025, Allowance(pooled_variance=0.01)) == pytest.approx(0.7541, abs=1e-4)
+def test_the_pooled_skew_can_only_widen():
+    # δ² = t² (1/9 + 0.1 δ)
+    assert bound(EVEN, 1, 0.025, Allowance(pooled_slope=0.1)) == pytest.approx(1.0521, abs=1e-4)
+    assert bound(EVEN, 1, 0.025, Allowance(pooled_slope=-0.1)) == pytest.approx(0.7541, abs=1e-4)
 
 
 def test_a_ratio_follows_fieller():

@@ -116,8 +116,7 @@ class Estimates:
         parts = (self[each] for each in self.estimands.fallback(policy, metric))
 
         def like(whole: Uncertain, part: Measurement) -> Uncertain:
-            ends = (end.allowance._replace(pooled_variance=0.0) for end in (whole.low, whole.high))
-            low, high = (End(part, allowance) for allowance in ends)
+            low, high = (End(part, end.allowance) for end in (whole.low, whole.high))
             return Uncertain(part, low, high, whole.possible)
 
         return list(map(like, wholes, parts))

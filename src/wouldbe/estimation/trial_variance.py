@@ -9,7 +9,7 @@ from wouldbe.estimation.groups import DAYS
 from wouldbe.estimation.units import Units, weighted_mean
 from wouldbe.estimators.calibrated import Tuning, calibrated_dr
 from wouldbe.estimators.scores import Scores
-from wouldbe.inference.intervals import POOLED_DF
+from wouldbe.inference.allowances import POOLED_DF
 from wouldbe.inference.power import TrialVariance
 from wouldbe.inference.terms import Ratio
 from wouldbe.scoring.fitting import USUAL_SHARE

@@ -14,6 +14,8 @@ from wouldbe.inference.terms import RatioTotals, Segments, total
 from wouldbe.util.arrays import Floats, Numbers, ratio
 from wouldbe.util.merging import Mergeable
 
+POOLED_DF = 30  # what a pooled variance counts for, beside one from a few rows
+
 
 class Limits(NamedTuple):
     """Where one unit's outcome can lie; infinite where that is not known."""
@@ -96,6 +98,13 @@ class NoiseSums(Mergeable):
     excess: Excess
     imputed: RatioTotals  # the value that the estimate gives to mass on a typical row
 
+    @property
+    def pooled_variance(self) -> Numbers:
+        """The estimate's, if heavy rows were as noisy as others in their contexts."""
+        d, e = self.weights, self.residuals
+        residual_variance = ratio(e.squares.sum(axis=0), e.total, 0.0)
+        return ratio(d.squares.sum(axis=0) * residual_variance, self.units**2, 0.0)
+
     def within(self, shortfall: Interval) -> "NoiseSums":
         """Holds a modelled excess to what the mean weight's shortfall from one allows."""
         masses, values = self.excess.mass, self.excess.value
@@ -112,9 +121,7 @@ class NoiseSums(Mergeable):
     ) -> Allowance:
         """`values` are the baseline's and the policy's. A segment sizes errors by the `whole`."""
         d, e, scale = self.weights, self.residuals, ratio(1, self.units, 0.0)
-        residual_variance = ratio(e.squares.sum(axis=0), e.total, 0.0)
         return Allowance(
-            pooled_variance=d.squares.sum(axis=0) * residual_variance * scale**2,
             pooled_slope=side * d.slope * e.slope * scale,
             event=self._adverse_event(side, limits, values, whole) * scale,
             room=self._room(side, limits, whole) * scale,

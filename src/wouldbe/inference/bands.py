@@ -12,7 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtr
 
-from wouldbe.inference.intervals import Allowance, bound
+from wouldbe.inference.allowances import POOLED_DF
+from wouldbe.inference.intervals import bound, degrees_of_freedom
 from wouldbe.inference.reducer import Measurement
 from wouldbe.util.arrays import Floats
 from wouldbe.util.merging import Mergeable
@@ -52,7 +53,7 @@ class CurveSums(Mergeable):
         return cls(int(np.count_nonzero(weights)), weight, sums, products, cubes, fourths)
 
     def band(self, confidence: float, pooled_variance: Floats) -> Band:
-        """`pooled_variance` is each point's, as `Allowance` has it."""
+        """`pooled_variance` is each point's, if its rows were as noisy as the whole log's."""
         value = self.totals / self.weight
         centring = np.column_stack([np.eye(len(value)), -value]) / self.weight
         covariance = centring @ self.products @ centring.T
@@ -62,23 +63,12 @@ class CurveSums(Mergeable):
         variance = own + SHARED_VARIANCE * own.max()
         errors = np.sqrt(own + ROUNDING * own.max())
         tail = float(ndtr(-_critical_value(covariance, errors, confidence)))
-        powers = zip(value, variance, self.cubes, self.fourths, strict=True)
-        measured = [
-            Measurement(
-                mean, self.clusters, squares, cubes / self.weight**3, fourths / self.weight**4
-            )
-            for mean, squares, cubes, fourths in powers
-        ]
-        low, high = (
-            np.array(
-                [
-                    bound(each, side, tail, Allowance(pooled_variance=pooled))
-                    for each, pooled in zip(measured, pooled_variance, strict=True)
-                ]
-            )
-            for side in (-1, 1)
-        )
-        return Band(value, low, high)
+        powers = variance, self.cubes / self.weight**3, self.fourths / self.weight**4
+        measured = Measurement(value, self.clusters, *powers)
+        # A point that rests on few rows may have met no event, so it is drawn up to the pooled.
+        trust = POOLED_DF / (POOLED_DF + degrees_of_freedom(measured))
+        inflation = trust * np.maximum(pooled_variance / measured.se**2 - 1, 0)
+        return Band(value, *(bound(measured, s, tail, inflation=inflation) for s in (-1, 1)))
 
 
 def _critical_value(covariance: Floats, scale: Floats, confidence: float) -> float:

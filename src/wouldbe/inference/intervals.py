@@ -17,8 +17,6 @@ from scipy.special import stdtrit
 from wouldbe.inference.reducer import Measurement
 from wouldbe.util.arrays import Numbers, ratio
 
-POOLED_DF = 30  # the pooled variance counts for this many degrees of freedom beside the sandwich's
-
 
 class Interval(NamedTuple):
     low: Numbers
@@ -28,21 +26,18 @@ class Interval(NamedTuple):
 class Allowance(NamedTuple):
     """What one end must allow for, beyond the sandwich. Each is in the estimate's own units."""
 
-    pooled_variance: Numbers = 0.0  # if heavy rows were as noisy as others in their contexts
-    pooled_slope: Numbers = 0.0  # g, toward this end, on the same footing
+    pooled_slope: Numbers = 0.0  # g toward this end, if heavy rows were as skewed as others
     event: Numbers = 0.0  # how far one more adverse outcome on a heavy row would move the estimate
     room: Numbers = 0.0  # the most that the mass above the cap could move it
     ratio_slope: float = 0.0  # Fieller's addition to g, where the estimate is a ratio
     curvature: float = 0.0  # and his coefficient of δ²: the denominator's relative variance
 
     def scaled(self, by: float) -> "Allowance":
-        linear = (
-            each * by for each in (self.pooled_slope, self.event, self.room, self.ratio_slope)
-        )
-        return Allowance(self.pooled_variance * by**2, *linear)._replace(curvature=self.curvature)
+        *linear, curvature = self
+        return Allowance._make([*(each * by for each in linear), curvature])
 
     def joined(self, other: "Allowance") -> "Allowance":
-        """The allowance for a sum of two estimates, whose pooled noise is not known."""
+        """The allowance for a sum of two estimates, whose pooled skew is not known."""
         largest = {
             k: np.maximum(getattr(self, k), getattr(other, k))
             for k in ("event", "ratio_slope", "curvature")
@@ -56,18 +51,14 @@ def bound(
     side: int,
     tail: float,
     allowance: Allowance = Allowance(),  # noqa: B008
-    inflation: float = 0.0,
+    inflation: Numbers = 0.0,
 ) -> Numbers:
     """The lower (`side` −1) or upper (+1) end, which is meant to miss with probability `tail`.
 
     `inflation` is variance that the sandwich is known to leave out, as a share of its own.
     """
-    variance = measured.se**2
-    is_known = np.isfinite(measured.value + variance + allowance.pooled_variance + allowance.room)
-    # A sandwich that rests on few rows may have been lucky, so it is drawn up to the pooled one.
-    trust = POOLED_DF / (POOLED_DF + degrees_of_freedom(measured))
-    lacking = np.maximum(allowance.pooled_variance - variance, 0)
-    variance = variance * (1 + inflation) + trust * lacking
+    variance = measured.se**2 * (1 + inflation)
+    is_known = np.isfinite(measured.value + variance + allowance.pooled_slope + allowance.room)
     slope = np.maximum(side * _slope(measured), allowance.pooled_slope)
     t = -stdtrit(degrees_of_freedom(measured, given_estimate=True), tail)
     is_known &= t**2 * allowance.curvature < 1  # or else the denominator could be zero

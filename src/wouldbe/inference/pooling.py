@@ -76,7 +76,6 @@ def _allowance(parts: Floats, shares: Floats) -> Allowance:
     """Noise averages out over the parts, and bias does not."""
     scaled = [Allowance(*part).scaled(share) for part, share in zip(parts, shares, strict=True)]
     return Allowance(
-        pooled_variance=sum(each.pooled_variance for each in scaled),
         pooled_slope=max(each.pooled_slope for each in scaled),
         event=max(each.event for each in scaled),
         room=sum(each.room for each in scaled),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from wouldbe.estimators.calibrated import Tuning, Tunings, calibrate, choose_cap
-from wouldbe.inference.allowances import Limits
+from wouldbe.inference.allowances import Limits, NoiseSums
 from wouldbe.inference.intervals import Interval
 from wouldbe.kinds.base import Scorer
 from wouldbe.kinds.scored import ScoredChunk
@@ -59,6 +59,11 @@ def _end_caps(
     A lower cap trades noise for room. That pays where the metric's limit is near: undrawn rows
     can hide a large gain in clicks, but no loss beyond the clicks that were predicted.
     """
+
+    def distance(sums: NoiseSums, side: int) -> float:
+        room = sums.allowance(side, limits, (0, 0), sums).room
+        return float(z * np.sqrt(sums.pooled_variance) + room)
+
     caps, distances = [tunings.point.cap], list[list[float]]()
     heaviest = min(caps[0], np.max(noise.own.capped(caps[0]).weight, initial=1))
     # A calibration may take a prediction down to the floor, which leaves no room, but then the
@@ -69,10 +74,7 @@ def _end_caps(
         if not knows_tables:
             lacking = Interval(noise.shortfall(caps[-1]), np.inf)
             sums = [each.within(lacking) for each in sums]
-        ends = ([each.allowance(side, limits, (0, 0), each) for each in sums] for side in (-1, 1))
-        distances.append(
-            [max(z * np.sqrt(a.pooled_variance) + a.room for a in end) for end in ends]
-        )
+        distances.append([max(distance(each, side) for each in sums) for side in (-1, 1)])
         is_worse = len(caps) > 1 and np.all(np.array(distances[-1]) >= distances[-2])
         if is_worse or caps[-1] < 2 or not np.isfinite(distances).all():
             low, high = np.argmin(np.nan_to_num(distances, nan=np.inf), axis=0)

@@ -6,24 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from worlds.traps.case import Case
-
-START = pd.Timestamp("2026-05-04")
-
-
-def _config(candidate, baseline, cluster):
-    columns = {"action": "action", "propensity": "p", "time": "at"}
-    return {
-        "columns": columns | ({"cluster": cluster} if cluster else {}),
-        "metrics": {"reward": {"column": "reward"}},
-        "policies": {"candidate": {"always": candidate}, "current": {"always": baseline}},
-        "baseline": "current",
-        "estimators": ["dr"],
-    }
-
-
-def _times(days):
-    return START + pd.to_timedelta(np.round(86_400 * days), unit="s")
+from worlds.traps.case import Case, times, two_actions
 
 
 def tiles(seed, folder, steals, cluster="page"):
@@ -34,13 +17,13 @@ def tiles(seed, folder, steals, cluster="page"):
     log = pd.DataFrame(
         {
             "page": np.repeat(np.arange(pages), 2),
-            "at": _times(np.repeat(14 * rng.random(pages), 2)),
+            "at": times(np.repeat(14 * rng.random(pages), 2)),
             "action": np.where(badge, "badge", "plain").ravel(),
             "p": 0.5,
             "reward": 1 * (rng.random(rate.shape) < rate).ravel(),
         }
     )
-    return Case(log, _config("badge", "plain", cluster), 0.12 - steals, not steals)
+    return Case(log, two_actions("badge", "plain", cluster), 0.12 - steals, not steals)
 
 
 def fees(seed, folder, deters):
@@ -52,7 +35,7 @@ def fees(seed, folder, deters):
     log = pd.DataFrame(
         {
             "user": user,
-            "at": _times(2 * (order + rng.random(len(user)))),
+            "at": times(2 * (order + rng.random(len(user)))),
             "action": fee[user, order],
             "p": 1 / 6,
             "reward": rng.normal(10 + 0.5 * fee[user, order], 4),
@@ -61,7 +44,7 @@ def fees(seed, folder, deters):
     new, old = (
         (10 + 0.5 * each) * np.sum((0.9 - deters * each) ** np.arange(orders)) for each in (3, 1)
     )
-    return Case(log, _config(3, 1, "user"), new - old, not deters)
+    return Case(log, two_actions(3, 1, "user"), new - old, not deters)
 
 
 def reminders(seed, folder, annoys):
@@ -73,14 +56,14 @@ def reminders(seed, folder, annoys):
     log = pd.DataFrame(
         {
             "user": user,
-            "at": _times(28 * rng.random(len(user))),
+            "at": times(28 * rng.random(len(user))),
             "action": np.where(sent, "remind", "wait").ravel(),
             "p": 0.5,
             "reward": rng.normal(0.2 * sent).ravel(),
             "gone": 1 * gone[user],
         }
     )
-    config = _config("remind", "wait", "user")
+    config = two_actions("remind", "wait", "user")
     config["metrics"]["gone"] = {"column": "gone", "goal": "min", "guardrail": 0.12}
     is_safe = annoys * visits < 0.12
     return Case(log, config, 0.2, is_safe, lambda result: _launches(result) and not is_safe)
@@ -98,13 +81,13 @@ def visits(seed, folder, tires, cluster, rows=3):
             "visit": visit,
             "user": visit // each,
             "store": store,
-            "at": _times(5 * (visit % each) + rng.uniform(0, 4, offered.size)[visit]),
+            "at": times(5 * (visit % each) + rng.uniform(0, 4, offered.size)[visit]),
             "action": np.where(offered, "offer", "none").ravel()[visit],
             "p": 0.5,
             "reward": rng.normal(effect.ravel()[visit] + rng.normal(0, 0.3, 60)[store], 1.5),
         }
     )
-    return Case(log, _config("offer", "none", cluster), 0.3 - 2 * tires, not tires)
+    return Case(log, two_actions("offer", "none", cluster), 0.3 - 2 * tires, not tires)
 
 
 def hours(seed, folder, now, next_hour):
@@ -115,13 +98,13 @@ def hours(seed, folder, now, next_hour):
     log = pd.DataFrame(
         {
             "hour": hour,
-            "at": _times((hour + 0.99 * rng.random(len(hour))) / 24),
+            "at": times((hour + 0.99 * rng.random(len(hour))) / 24),
             "action": np.where(is_on, "on", "off")[hour],
             "p": 0.5,
             "reward": rng.normal(level[hour], 1.5),
         }
     )
-    return Case(log, _config("on", "off", "hour"), now + next_hour, not next_hour)
+    return Case(log, two_actions("on", "off", "hour"), now + next_hour, not next_hour)
 
 
 def _launches(result):

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+
+START = pd.Timestamp("2026-05-04")
 
 
 class Case(NamedTuple):
@@ -26,3 +29,18 @@ def without_time(world):
         return case
 
     return unmapped
+
+
+def two_actions(candidate, baseline, cluster):
+    columns = {"action": "action", "propensity": "p", "time": "at"}
+    return {
+        "columns": columns | ({"cluster": cluster} if cluster else {}),
+        "metrics": {"reward": {"column": "reward"}},
+        "policies": {"candidate": {"always": candidate}, "current": {"always": baseline}},
+        "baseline": "current",
+        "estimators": ["dr"],
+    }
+
+
+def times(days):
+    return START + pd.to_timedelta(np.round(86_400 * days), unit="s")

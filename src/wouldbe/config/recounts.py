@@ -18,10 +18,15 @@ class Recounting(NamedTuple):
     doubt: str  # that reason; `own` is the gain as logged, and `other` the recount's
 
 
+FADED = "gain_faded"
 _DIFFER = "which give different verdicts"
 _TOTAL_OR_MEAN = (
     f"{_DIFFER}, and the log cannot say which you mean. Give the metric `total: true` if it adds "
     "up, as revenue does, or `per: 1` if its mean counts, as a rating's does."
+)
+_FADES = (
+    "changes by {own} over the whole log, and by {other} in its last PART. Judge it on recent "
+    "days, with `window`."
 )
 RECOUNTINGS = {
     "mean": Recounting(
@@ -34,11 +39,13 @@ RECOUNTINGS = {
         "total_or_mean",
         "changes by {other} in totals and by {own} per {unit}, " + _TOTAL_OR_MEAN,
     ),
-    "late": Recounting(
-        "in the last half",
-        "gain_faded",
-        "has a gain that wears off: it is {own} over the whole log, and {other} in its last half. "
-        "Judge it on recent days, with `window`.",
+    "half": Recounting("in the last half", FADED, _FADES.replace("PART", "half")),
+    "quarter": Recounting("in the last quarter", FADED, _FADES.replace("PART", "quarter")),
+    "later": Recounting(
+        "on later {unit}s",
+        FADED,
+        "changes by {own}, but by {other} on the later half of each cluster's {unit}s, which "
+        "sampling noise does not explain. Let the test run on, and judge its last days.",
     ),
     "once": Recounting(
         "counted once",
@@ -75,3 +82,9 @@ def recount_of(config: Config, name: str, how: str, **changes: Any) -> Recount:
 
 def recounts_in(config: Config) -> dict[str, Recount]:
     return {name: each for name, each in config.metrics.items() if isinstance(each, Recount)}
+
+
+def stated_metrics(config: Config) -> list[str]:
+    """Those that a result holds. The recounts of late rows serve only a test."""
+    late = {n for n, each in recounts_in(config).items() if RECOUNTINGS[each.how].code == FADED}
+    return [name for name in config.metrics if name not in late]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wouldbe.config import LOGGER, Config, Policy
+from wouldbe.config.recounts import stated_metrics
 from wouldbe.decision import gates
 from wouldbe.decision.traffic import Traffic, traffic_of
 from wouldbe.diagnostics.assumptions import assumptions, inferred_limits
@@ -104,9 +105,8 @@ def gather(checks: list[Check], assessment: Assessment, estimates: Estimates) ->
         for name, traffic in traffic_of(estimates).items()
     }
     unsupported = {name: estimates.unsupported(name) for name in config.policies}
-    limits = {
-        name: estimates.estimands.limits(name) for name, m in config.metrics.items() if not m.bounds
-    }
+    metrics = stated_metrics(config)
+    limits = {n: estimates.estimands.limits(n) for n in metrics if not config.metrics[n].bounds}
     result = Result(
         name=config.name,
         rows=facts.rows_read,
@@ -116,7 +116,7 @@ def gather(checks: list[Check], assessment: Assessment, estimates: Estimates) ->
         min_gain=config.decision.min_gain,
         checks=checks,
         data=_data(estimates),
-        metrics={name: summaries.metric_summary(estimates, name) for name in config.metrics},
+        metrics={name: summaries.metric_summary(estimates, name) for name in metrics},
         comparisons=summaries.comparisons(estimates),
         assumptions=[
             *assumptions(config, checks, unsupported, facts.cluster),
@@ -145,7 +145,7 @@ def _policy(
     traffic: Traffic,
 ) -> PolicyEvidence:
     config, facts, found = estimates.config, estimates.facts, assessed[name]
-    gains = {metric: estimates.gain(name, metric) for metric in config.metrics}
+    gains = {metric: estimates.gain(name, metric) for metric in stated_metrics(config)}
     gain, aggregates = gains[config.primary], estimates.aggregates(name)
     tables, notes, odds = (
         weight_tables(estimates, name) | found.tables,
@@ -176,7 +176,7 @@ def _policy(
         rows=aggregates.rows,
         is_baseline=estimates.is_baseline(name),
         diagnostics=Diagnostics.model_validate(vars(weight_diagnostics(estimates, name)) | extras),
-        metrics={m: summaries.metric_result(estimates, name, m) for m in config.metrics},
+        metrics={m: summaries.metric_result(estimates, name, m) for m in gains},
         gains=gains,
         missing_support=[*gates.missing_support(estimates, name), *found.missing_support],
         doubts=doubts,

@@ -15,7 +15,7 @@ from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
-from wouldbe.kinds.carry_over import moved_rows, unseen_shift
+from wouldbe.kinds.carry_over import Shift, moved_rows, unseen_shift
 from wouldbe.result import Reason
 from wouldbe.util.wording import by_clock, count, number, percent
 
@@ -24,6 +24,7 @@ RUN_ON = (
     "mean of single decisions counts."
 )
 ALL_ROWS = "Totals need all of a cluster's rows, so sample whole clusters or none."
+BY_USER = "Run a trial that keeps each on one policy, and give its `arms`."
 AS_EPISODES = (
     "Map the log as episodes, with `columns.episode` and `columns.step`. If one draw served all of "
     "an episode, give the test's `arms` in place of propensities."
@@ -41,8 +42,8 @@ def with_dependence(estimates: Estimates, policy: str, kinds: PolicyAssessment) 
         gain = estimates.estimands.gain(policy, metric, estimates.estimands.scope(policy)).point
         if not np.isfinite(estimates[gain].se):
             continue
-        if estimates.facts.cluster and not config.shape.step_key:
-            found.doubts += _carry_over(estimates, policy, metric, gain)
+        if estimates.facts.cluster:
+            found.doubts += islice(_carry_over(estimates, policy, metric, gain), 1)
         found.notes += _few_groups(estimates, policy, metric, gain)
         days = estimates.groups.sums.get(gain, {}).get(DAYS)
         if days and len(days.groups) > 1 and days.squares.any():
@@ -66,33 +67,52 @@ def _fading(estimates: Estimates, policy: str, metric: str, timeline: Timeline) 
 
 
 def _carry_over(estimates: Estimates, policy: str, metric: str, gain: Quantity) -> Iterator[Reason]:
-    config, facts, parts = estimates.config, estimates.facts, estimates.scored.parts
+    # The kind tests a Markov state within episodes. These tests are between them.
+    config = estimates.config.model_copy(update={"markov": False})
+    facts, parts, unit = estimates.facts, estimates.scored.parts, config.shape.unit
+    remedy = BY_USER if config.shape.step_key else AS_EPISODES
     # A ratio has no total, and a guardrail's margin is for one decision unless it says otherwise.
     spec = config.metrics[metric]
     adds_up = not spec.per and (metric == config.primary or spec.total)
     if adds_up and (moved := moved_rows(config, parts, policy, metric, gain)):
         if moved.unsettles:
             message = (
-                f"The actions change how many rows each '{facts.cluster}' has: the policy would "
+                f"The actions change how many {unit}s each '{facts.cluster}' has: the policy would "
                 f"bring about {percent(abs(moved.rows))} {'more' if moved.rows > 0 else 'fewer'}. "
                 f"With those counted, its gain in '{metric}' is about "
-                f"{number(moved.gain, signed=True)} per logged row, where single decisions show "
+                f"{number(moved.gain, signed=True)} per logged {unit}, where single {unit}s show "
                 f"{number(estimates[gain].value, signed=True)}. "
-                f"{AS_EPISODES if not config.arms else ALL_ROWS if spec.total else RUN_ON}"
+                f"{remedy if not config.arms else ALL_ROWS if spec.total else RUN_ON}"
             )
             yield Reason(code="carry_over", message=message)
-    elif shift := unseen_shift(config, parts, policy, metric, gain, facts.user_codes):
-        earlier = f"the earlier actions for the same '{facts.users or facts.cluster}'"
-        remedy = "Map the log as episodes, with `columns.episode` and `columns.step`."
-        if shift.is_between_periods:
-            earlier = f"the action of the '{facts.cluster}' before"
-            remedy = "Run longer periods, and leave out the start of each."
+        return
+    for users in dict.fromkeys([facts.users, None]):
+        codes = facts.user_codes if users else None
+        if shift := unseen_shift(config, parts, policy, metric, gain, codes, facts.lane_codes):
+            yield _shifted(estimates, metric, gain, shift, f"'{users or facts.cluster}'", remedy)
+
+
+def _shifted(
+    estimates: Estimates, metric: str, gain: Quantity, shift: Shift, user: str, remedy: str
+) -> Reason:
+    unit, earlier = estimates.config.shape.unit, f"the earlier actions for the same {user}"
+    if shift.source == "use":
+        whole = estimates[gain].value
         message = (
-            f"'{metric}' moves with {earlier}. Had the policy acted there too, its gain would move "
-            f"by about {number(shift.size, signed=True)}, which an estimate of single decisions "
-            f"leaves out. {remedy}"
+            f"The gain in '{metric}' is {number(whole, signed=True)}, but on the later half of the "
+            f"{unit}s of each {user} it is {number(whole + shift.size, signed=True)}, which "
+            "sampling noise does not explain. Let the test run on, and judge its last days."
         )
-        yield Reason(code="carry_over", message=message)
+        return Reason(code="gain_faded", message=message)
+    if shift.source == "periods":
+        earlier = f"the action of the {user} before"
+        remedy = "Run longer periods, and leave out the start of each."
+    message = (
+        f"'{metric}' moves with {earlier}. Had the policy acted there too, its gain would move by "
+        f"about {number(shift.size, signed=True)}, which an estimate of single {unit}s leaves "
+        f"out. {remedy}"
+    )
+    return Reason(code="carry_over", message=message)
 
 
 def _few_groups(estimates: Estimates, policy: str, metric: str, gain: Quantity) -> Iterator[Reason]:

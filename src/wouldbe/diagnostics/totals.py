@@ -2,12 +2,14 @@
 
 from scipy.special import ndtri
 
-from wouldbe.config.recounts import RECOUNTINGS, Recount, recounts_in
-from wouldbe.diagnostics.timeline import DECAY_LEVEL
+from wouldbe.config.recounts import FADED, RECOUNTINGS, Recount, recounts_in
+from wouldbe.diagnostics.timeline import DECAY_LEVEL, LEVEL
 from wouldbe.estimation.estimates import Estimates
+from wouldbe.inference.groups import WEEK
 from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.reducer import measure
 from wouldbe.kinds.base import PolicyAssessment
+from wouldbe.kinds.carry_over import reversal
 from wouldbe.result import Reason
 from wouldbe.util.wording import number
 
@@ -23,7 +25,9 @@ def assess_totals(estimates: Estimates, policy: str, found: PolicyAssessment) ->
                 f"mean number of {written.shape.unit}s."
             )
             found.notes.append(Reason(code="by_totals", message=message))
-        if (_fades if recount.how == "late" else _turns)(estimates, policy, name, recount):
+        if code == FADED and any(each.code == code for each in found.doubts):
+            continue
+        if (_fades if code == FADED else _turns)(estimates, policy, name, recount):
             own, other = (_gain(estimates, policy, each) for each in (metric, name))
             column = written.metrics[metric].column
             doubt = doubt.format(own=own, other=other, unit=written.shape.unit, column=column)
@@ -35,6 +39,8 @@ def _turns(estimates: Estimates, policy: str, name: str, recount: Recount) -> bo
     config, metric = estimates.config, recount.of
     if config.metrics[metric].total and recount.how in ("mean", "total"):
         return False  # the config has said which counts
+    if recount.how == "tracked" and not (config.arms or config.policies[policy].always):
+        return False  # outside a trial, a rule may well be built on where an action earns nothing
     worse = [-config.metrics[config.primary].sign] * 2
     is_loss = _sides(estimates, policy, config.primary, config.primary) == worse
     if is_loss and metric != config.primary:
@@ -43,14 +49,24 @@ def _turns(estimates: Estimates, policy: str, name: str, recount: Recount) -> bo
 
 
 def _fades(estimates: Estimates, policy: str, name: str, recount: Recount) -> bool:
-    """Whether the last half falls short of the whole, and does not bear it out."""
-    both, estimands = (recount.of, name), estimates.estimands
+    """Whether a late part falls short of the whole, and does not bear it out."""
+    config, estimands, both = estimates.config, estimates.estimands, (recount.of, name)
     side, late_side = (_sides(estimates, policy, each, recount.of)[-1] for each in both)
-    if side in (0, late_side):
+    is_moot = recount.of != config.primary and side != config.metrics[recount.of].sign
+    if side in (0, late_side) or is_moot:  # a guardrail that is not held stops a launch anyway
         return False
     whole, part = (estimands.gain(policy, each, estimands.scope(policy)).point for each in both)
+    if recount.how == "later":
+        return bool(reversal(config, estimates.scored.parts, whole, part))
     [fall] = measure(estimates.scored.parts, [whole - part]).values()
-    return bool(side * fall.value > -ndtri(DECAY_LEVEL) * fall.se)
+    span = estimates.facts.span
+    has_weeks = span and (span[1].date() - span[0].date()).days + 1 >= 2 * WEEK
+    level = (
+        DECAY_LEVEL
+        if has_weeks and (recount.of, recount.how) == (config.primary, "half")
+        else LEVEL
+    )
+    return bool(side * fall.value > -ndtri(level) * fall.se)
 
 
 def _sides(estimates: Estimates, policy: str, metric: str, bar_of: str) -> list[int]:

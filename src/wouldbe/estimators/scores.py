@@ -63,6 +63,11 @@ class Scores:
     def residual(self) -> Floats:
         return self.reward - self.q_hat
 
+    @property
+    def draw(self) -> Floats:
+        """w − 1 on supported actions, which has mean zero whatever came before it."""
+        return self.weight - (1 if self.unsupported is None else 1 - self.unsupported)
+
     def take(self, rows: Ints) -> Self:
         """The same scores on some whole units."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}

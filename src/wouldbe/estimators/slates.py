@@ -29,6 +29,13 @@ class SlateScores(EpisodeScores):
     own_q: Floats
     own_imputed: Floats | None  # the part of that V on unsupported items, if they have their own Q
 
+    @property
+    def draw(self) -> Floats:
+        """v − 1 if that is known, and otherwise the terms of W − 1."""
+        if self.marginal_weight is None:
+            return self.prefix_weight * super().draw
+        return self.marginal_weight - 1
+
     def slate_total(self, values: Floats) -> Floats:
         """On every row, the sum over its slate."""
         return np.asarray(np.bincount(self.unit, values)[self.unit], float)

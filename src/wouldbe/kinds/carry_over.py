@@ -11,7 +11,7 @@ With 1 for the later term, it is the share by which the policy would change the 
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from scipy.special import ndtri
 
@@ -19,15 +19,8 @@ from wouldbe.config import Config
 from wouldbe.inference.quantities import Known, Quantity
 from wouldbe.inference.reducer import Measurement
 from wouldbe.inference.uncertain import Uncertain
-from wouldbe.kinds.histories import (
-    ClusterMean,
-    Later,
-    Memory,
-    Parts,
-    Periods,
-    Product,
-    measure_histories,
-)
+from wouldbe.kinds.histories import ClusterMean, Later, Product, measure_histories
+from wouldbe.kinds.pasts import Memory, Parts, Periods, UserPasts
 from wouldbe.kinds.scored import Scope, of_metric, scope_of
 from wouldbe.util.arrays import Ints
 
@@ -49,7 +42,7 @@ class _Test(NamedTuple):
 
 class Shift(NamedTuple):
     size: float  # of the gain
-    is_between_periods: bool = False
+    source: Literal["rows", "periods", "use"] = "rows"
 
 
 class MovedRows(NamedTuple):
@@ -162,20 +155,23 @@ def unseen_shift(
     metric: str,
     gain: Quantity,
     users: Ints | None = None,
+    lanes: Ints | None = None,
 ) -> Shift | None:
-    """How far earlier actions move the gain, if that is beyond noise and unsettles it."""
-    shifts: Callable[[Memory, Later], Quantity] = cache(
+    """How far earlier actions move the gain, if that is beyond noise and unsettles it.
+
+    `users` stand in for the clusters, and `lanes` run periods side by side. Both are by row index.
+    """
+    names, scope = (policy, config.baseline), scope_of(config, policy)
+    shifts: Callable[[Memory | None, Later], Quantity] = cache(
         partial(_shift_of_gain, config, policy, metric)
     )
     is_timed = bool(config.columns.time and not config.markov)
     memories: list[Memory] = ["all", "last"] if is_timed or config.markov else ["all"]
     tests = [_Test(shifts(m, later), shifts(m, "term")) for m in memories for later in LATERS]
     tests += [_Test(shifts("others", "term"), shifts("others", "term"))] * is_timed
-    measured, repeats = (
-        partial(measure_histories, config, parts, users=users),
-        shifts("all", "draw"),
-    )
-    spread = ClusterMean(policy, metric, scope_of(config, policy), "spread")
+    pasts = None if users is None else UserPasts.of(parts, users, names, metric, scope)
+    measured = partial(measure_histories, config, parts, pasts=pasts)
+    repeats, spread = shifts("all", "draw"), ClusterMean(policy, metric, scope, "spread")
     found = measured([repeats, *[spread] * (not config.markov), *_wanted(gain, tests)])
     if not (config.markov or found[spread].value):
         # The cluster has one outcome, so all its actions bear on that as much as the row's own.
@@ -187,17 +183,37 @@ def unseen_shift(
     # Some rows share a draw. Its lasting effects on those rows are in the headline already.
     shared = repeats / shifts("number", "squared draw")
     rows_a_draw = shifts("others", "draw") / shifts(None, "squared draw") + 1
-    found, periods = measured([shared, rows_a_draw]), None
+    found = measured([shared, rows_a_draw])
     if found[shared].value < ONE_DRAW:
         rows = max(found[rows_a_draw].value, 1)  # each of them counts the draw again
         tests = [each._replace(shift=each.shift / rows) for each in tests[:2]]
-    elif is_timed and (periods := Periods.of(parts, (policy, config.baseline), config.primary)):
-        tests = [_Test(shifts("period", later), shifts("period", "term")) for later in LATERS]
-    else:
+        return _unsettling(config, metric, gain, tests, measured(_wanted(gain, tests)))
+    if pasts or not is_timed:
         return None
-    found = measured(_wanted(gain, tests), periods=periods)
+    if not (periods := Periods.of(parts, lanes, names, metric)):
+        later = _later_value(config, policy, scope) - _later_value(config, config.baseline, scope)
+        return reversal(config, parts, gain, later) if metric == config.primary else None
+    tests = [_Test(shifts("period", later), shifts("period", "term")) for later in LATERS]
+    found = measured(_wanted(gain, tests), pasts=periods)
     shift = _unsettling(config, metric, gain, tests, found)
-    return shift and shift._replace(is_between_periods=bool(periods))
+    return shift and shift._replace(source="periods")
+
+
+def reversal(config: Config, parts: Parts, gain: Quantity, later: Quantity) -> Shift | None:
+    """Finds a novelty: on users' `later` rows the gain turns, and as many again would undo it."""
+    longer = (gain + later) / 2
+    found = measure_histories(config, parts, [gain, later, longer])
+    side = partial(_side, bar=config.turning_gain(config.primary), tail=config.decision.tail)
+    shown = side(found[gain])
+    if shown * _side(found[later], 0, VERDICT_TAIL) < 0 and side(found[longer]) != shown:
+        return Shift(found[later].value - found[gain].value, "use")
+    return None
+
+
+def _later_value(config: Config, policy: str, scope: Scope) -> Quantity:
+    """On the later half of each cluster's rows."""
+    mean = partial(Product, policy, scope=scope, memory="most")
+    return of_metric(config, config.primary, lambda o: mean(o, later="term") / mean(o, later="one"))
 
 
 def _wanted(gain: Quantity, tests: list[_Test]) -> list[Quantity]:
@@ -239,12 +255,12 @@ def _side(measured: Measurement, bar: float, tail: float) -> int:
 
 
 def _shift_of_gain(
-    config: Config, policy: str, metric: str, memory: Memory, later: Later
+    config: Config, policy: str, metric: str, memory: Memory | None, later: Later
 ) -> Quantity:
     scope, of_draws = scope_of(config, policy), later in ("draw", "squared draw")
 
     def shift(name: str) -> Quantity:
-        def mean(outcome: str, memory: Memory, later: Later) -> Quantity:
+        def mean(outcome: str, memory: Memory | None, later: Later) -> Quantity:
             return Product(name, outcome, scope, memory, later)
 
         def moved(outcome: str) -> Quantity:

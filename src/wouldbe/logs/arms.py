@@ -5,7 +5,6 @@ arms are one logging policy, their mixture, and a row informs every arm that wou
 """
 
 from collections.abc import Collection
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from wouldbe.config import LOGGER, Config, Policy
@@ -28,9 +27,13 @@ LOGGERS_ARM = "logging arm"  # in a result, `logging` is the trial as a whole
 SEVERAL_ROWS = "episode", "step", "truncated", "slate", "position"
 
 
-class LastHalf(NamedTuple):
-    start: datetime
-    share: float  # of the rows
+class Part(NamedTuple):
+    """Some late rows, on which metrics are counted again."""
+
+    how: str  # a key of RECOUNTINGS
+    metrics: Collection[str]
+    rows: str  # SQL, over the columns of totals.sql
+    share: float  # of all rows
 
 
 class Totals(NamedTuple):
@@ -42,7 +45,7 @@ class Totals(NamedTuple):
     of_clusters: Collection[str] = ()  # the metrics that become a cluster's total, and not its mean
     row: str = "decision"  # the noun for what is summed
     both_ways: Collection[str] = ()  # the metrics that are also counted in the other of those ways
-    last_half: LastHalf | None = None  # in which the primary metric is counted again
+    parts: Collection[Part] = ()
 
 
 def read_by_arm(config: Config, log: Relation) -> Config:
@@ -90,12 +93,12 @@ def summed(config: Config, log: Relation, mapped: Mapping, totals: Totals) -> Co
         is_total = source in totals.of_clusters if by_cluster else not metric.per
         is_total ^= how in ("mean", "total")
         scale, counts, fewest = totals.usual_rows if is_total else 1, "1", 1
-        if how == "late" and (late := totals.last_half):
-            scale, counts, fewest = scale * late.share, f"(time >= {literal(late.start)})::int", 0
+        if part := next((each for each in totals.parts if each.how == how), None):
+            scale, counts, fewest = scale * part.share, f"({part.rows})::int", 0
         column, weight = f"{name} in the {totals.by}", f"{counts} / {literal(scale)}"
         sums[column] = f"{mapped.outcomes[source]} * {discount} * {weight}"
         per = None if is_total else unit_rows
-        if metric.per or (per and how == "late"):
+        if metric.per or (per and part):
             per = f"{denominator(name)} in the {totals.by}"
             sums[per] = f"{mapped.outcomes.get(denominator(source), 1)} * {discount} * {weight}"
         costs = [metric.deductions.get(action, 0.0) for action in mapped.actions]
@@ -149,7 +152,7 @@ def columns_that_follow(config: Config, log: Relation) -> set[str]:
 
 def _recounts(config: Config, totals: Totals) -> dict[str, Recount]:
     ways = [(name, "mean" if name in totals.of_clusters else "total") for name in totals.both_ways]
-    ways += [(config.primary, "late")] if totals.last_half else []
+    ways += [(name, part.how) for part in totals.parts for name in part.metrics]
     recounts = {}
     for name, how in ways:
         label = RECOUNTINGS[how].label.format(unit=totals.row)

@@ -48,6 +48,7 @@ class Log:
 
     groups: Sequence[str] = ()  # columns other than the cluster whose rows may not be independent
     users: str | None = None  # another such column, within which actions carry over
+    lanes: str | None = None  # one whose values each have their own run of periods
     mediators: Mediators | None = None
     written: Config  # as the user gave it; for a trial, `config` is that of its present reading
     _found: FoundCluster | None = None
@@ -94,11 +95,15 @@ class Log:
         return log
 
     def tied_by(
-        self, cluster: FoundCluster | None, groups: Sequence[str], users: str | None
+        self,
+        cluster: FoundCluster | None,
+        groups: Sequence[str],
+        users: str | None,
+        lanes: str | None,
     ) -> "Log":
         """Returns the log with the columns that validation found to tie its rows."""
         log = self._copy()
-        log.groups, log.users, log._found = groups, users, cluster
+        log.groups, log.users, log.lanes, log._found = groups, users, lanes, cluster
         if cluster:
             log._log.view = f"tied_{uuid4().hex}"
             self._database.run("renamed", view=log._log.view, source=self._log.view)

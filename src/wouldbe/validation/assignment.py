@@ -1,5 +1,6 @@
 """How a trial's arms were assigned: to which units, in what shares, and how often those return."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,13 +9,16 @@ from scipy.special import betainc, ndtr
 
 from wouldbe.inference.groups import WEEK
 from wouldbe.logs import Log
-from wouldbe.logs.arms import LastHalf
+from wouldbe.logs.arms import Part
+from wouldbe.logs.database import literal
 from wouldbe.util.arrays import Bools, Floats, Ints
 from wouldbe.util.merging import merge
 from wouldbe.util.wording import count, listing, percent
 from wouldbe.validation.mediators import changing_features
 from wouldbe.validation.propensities.audit import days_of
 from wouldbe.validation.suite import Finding
+
+SIZES_LEVEL = 0.01  # a false alarm costs only width
 
 
 @dataclass(frozen=True)
@@ -75,24 +79,32 @@ class Assignment:
         return np.asarray(rows / np.maximum(self.counts, 1))
 
     @property
-    def sizes_p_value(self) -> float:
-        """Of the arms' clusters having equally many rows. The variance is pooled, since a small
-        arm that missed the heaviest users would understate its own."""
+    def sizes_differ(self) -> bool:
+        """Whether the arms' clusters have unequally many rows. The variance is pooled, since a
+        small arm that missed the heaviest users would understate its own."""
         rows, units = self.rows.sum(axis=1), np.bincount(self._arms)
         gaps = np.bincount(self._arms, rows - rows.mean())
         variances = rows.var() * units * (1 - units / len(rows))
         z = np.abs(gaps) / np.sqrt(np.maximum(variances, 1e-12))
-        return float(2 * ndtr(-z.max()) * _tests(len(units)))
+        return bool(2 * ndtr(-z.max()) * _tests(len(units)) < SIZES_LEVEL)
 
-    @property
-    def last_half(self) -> LastHalf | None:
-        """In whole weeks, so that each weekday counts alike."""
-        end = max(self.daily) + 1
-        start = end - (end - min(self.daily)) // WEEK // 2 * WEEK
+    def late_parts(self) -> Iterator[Part]:
+        """The log's last half and quarter, and the later half of each cluster's rows."""
+        config, end = self.log.config, max(self.daily) + 1
         rows = {day: decisions.sum() for day, (decisions, _) in self.daily.items()}
-        share = sum(n for day, n in rows.items() if day >= start) / sum(rows.values())
-        moment = np.datetime64(start, "D").astype("datetime64[s]").item()
-        return LastHalf(moment, float(share)) if share else None
+        span = end - min(rows)
+        step = WEEK if span >= 2 * WEEK else 1  # whole weeks count each weekday alike
+        half, quarter = (max(span // step // parts, 1) * step for parts in (2, 4))
+        for length, how in {quarter: "quarter", half: "half"}.items():
+            share = sum(n for day, n in rows.items() if day >= end - length) / sum(rows.values())
+            start = np.datetime64(end - length, "D").astype("datetime64[s]").item()
+            if share < 1:
+                yield Part(how, config.deciding_metrics, f"time >= {literal(start)}", float(share))
+        sizes = self.rows.sum(axis=1)
+        share = np.sum(sizes // 2) / sizes.sum()
+        # An arm that changes how many rows there are also changes which ones are later.
+        if share and "time" in self.log.mapping and not self.sizes_differ:
+            yield Part("later", [config.primary], "2 * place > size + 1", float(share))
 
     def ratio_finding(self) -> Finding:
         unit = f"value of {self.log.cluster!r}" if self.is_by_cluster else self.unit

@@ -21,7 +21,7 @@ SAMPLE_CELLS = 500_000
 
 
 def with_tracked_counts(log: Log) -> tuple[Log, list[Finding]]:
-    """`log` is read by arm."""
+    """`log` is read by arm, or its actions stand for arms."""
     keys, ways, findings = _keys(log), {}, []
     for name in log.written.deciding_metrics if keys else ():
         cells = _silent_cells(log, list(keys.values()), name)

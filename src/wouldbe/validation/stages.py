@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from wouldbe.config import Config
 from wouldbe.errors import DataError
 from wouldbe.kinds.base import Kind
 from wouldbe.logs import Log
@@ -32,7 +33,17 @@ from wouldbe.validation.rows.profile import row_findings
 from wouldbe.validation.rows.quarantine import quarantine
 from wouldbe.validation.rows.selection import reading_findings, selection_findings
 from wouldbe.validation.running import refuse_truncated
-from wouldbe.validation.suite import FEED, LEAKAGE, OVERLAP, PROPENSITIES, ROWS, Finding, SuiteRun
+from wouldbe.validation.silence import with_tracked_counts
+from wouldbe.validation.suite import (
+    FEED,
+    LEAKAGE,
+    OVERLAP,
+    PROPENSITIES,
+    ROWS,
+    TRIAL,
+    Finding,
+    SuiteRun,
+)
 from wouldbe.validation.trial import Reading, read_trial
 from wouldbe.validation.user_suites import run_user_suites
 
@@ -112,7 +123,15 @@ def _read(log: Log, runs: Sequence[SuiteRun]) -> Reading:
         log, repeats = with_single_counts(log, "unit" if shape.unit_key else "cluster")
         findings += repeats
     log, changing = without_mediators(log, possible_mediators(log))
-    return Reading(log, [ROWS.run([*findings, *changing])], is_verified=False)
+    log, silences = with_tracked_counts(log) if _compares_actions(log.config) else (log, [])
+    runs = [ROWS.run([*findings, *changing]), TRIAL.run(silences)]
+    return Reading(log, runs, is_verified=False)
+
+
+def _compares_actions(config: Config) -> bool:
+    """As an A/B test does, though its shares are logged as propensities."""
+    is_drawn = config.shape.is_one_choice and config.propensities == "logged"
+    return is_drawn and any(config.policies[name].always for name in config.candidates)
 
 
 def _run_audit(log: Log, audit: Audit | None) -> SuiteRun:

@@ -19,7 +19,7 @@ from wouldbe.policies.choices import MANY_ACTIONS, Choice
 from wouldbe.policies.forms import BadOutput, Chooser
 from wouldbe.policies.mixture import Mixture
 from wouldbe.util.wording import count, listing, number, percent
-from wouldbe.validation.assignment import Assignment
+from wouldbe.validation.assignment import SIZES_LEVEL, Assignment
 from wouldbe.validation.feed.attribution import attribution_findings, gaps, users_keep_their_action
 from wouldbe.validation.independence.search import with_found_clusters
 from wouldbe.validation.mediators import without_mediators
@@ -31,7 +31,6 @@ from wouldbe.validation.running import running_findings
 from wouldbe.validation.silence import with_tracked_counts
 from wouldbe.validation.suite import FEED, OVERLAP, ROWS, TRIAL, Finding, SuiteRun
 
-SIZES_LEVEL = 0.01  # a false alarm costs only width
 SAMPLE_ROWS = 10_000
 
 
@@ -102,7 +101,7 @@ def _baseline_finding(log: Log, words: str) -> Finding:
 
 def _needs_totals(log: Log, assignment: Assignment) -> bool:
     is_asked = any(log.config.metrics[name].total for name in log.config.deciding_metrics)
-    return assignment.has_totals and (is_asked or assignment.sizes_p_value < SIZES_LEVEL)
+    return assignment.has_totals and (is_asked or assignment.sizes_differ)
 
 
 def _needs_one_span(log: Log, assignment: Assignment) -> bool:
@@ -140,7 +139,7 @@ def _by_cluster(log: Log, assignment: Assignment, is_spanned: bool) -> tuple[Log
         or (is_spanned and reads_rewards(log.written, log.mapping.log, metric.column))
     ]
     # With equally many rows, a guardrail's total says no more than its mean, and has more noise.
-    sizes_differ = assignment.sizes_p_value < SIZES_LEVEL
+    sizes_differ = assignment.sizes_differ
     both_ways = [
         name
         for name in config.deciding_metrics
@@ -152,7 +151,9 @@ def _by_cluster(log: Log, assignment: Assignment, is_spanned: bool) -> tuple[Log
     if totals:
         words += f" Its total of {listing(map(repr, totals))} is divided by {number(usual)}."
     most = int(assignment.rows.sum(axis=1).max())
-    late = None if is_spanned else assignment.last_half  # a span's events are on its first row
+    late = (
+        [] if is_spanned else list(assignment.late_parts())
+    )  # a span's events are on its first row
     totals += [n for n, each in recounts_in(config).items() if each.of in totals and not each.per]
     how = Totals("cluster", most, usual, totals, assignment.unit, both_ways, late)
     return log.summed(how), words

@@ -11,15 +11,15 @@ from wouldbe.logs.clusters import MIN_CLUSTERS, FoundCluster
 from wouldbe.util.arrays import Bools, Ints
 from wouldbe.util.wording import listing
 from wouldbe.validation.independence.names import column_names
-from wouldbe.validation.independence.units import Grouping, Units
+from wouldbe.validation.independence.periods import switchback
+from wouldbe.validation.independence.units import LEVEL, ONE_DRAW, Grouping, Units
 from wouldbe.validation.suite import Finding
 
-LEVEL = 0.001  # over all columns
 MAX_ROWS = 1_000_000  # a larger log is thinned to about so many
 MIN_DESIGN_EFFECT = 1.1
 MANY = 1.5 * MIN_CLUSTERS  # effective values, with room for a policy's uneven weights
 MIN_GROUPS = 3  # a flag is a fixed stratum
-STICKY, ONE_DRAW = 0.1, 0.8
+STICKY = 0.1
 PLACEHOLDER_LEAD, MAX_PLACEHOLDERS = 3, 3
 
 
@@ -44,7 +44,7 @@ def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
     names, thinning = column_names(log), -(-log.rows // MAX_ROWS)
     keys = log.hashed_keys(names.tried, thinning) if names.tried else pd.DataFrame()
     keys = keys[[name for name in names.tried if _recurs(keys[name].to_numpy())]]
-    if keys.empty:
+    if keys.empty and not (log.cluster and "time" in log.mapping):
         return log, []
     units = Units.of(log, thinning)
     candidates = {each.column.column: each for each in _candidates(units, keys)}
@@ -72,11 +72,14 @@ def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
         cluster, user = user.column, None
     # A cluster cannot hold columns that cut across it, so those are treated as days are.
     groups = [tie.column.column for tie in ties if tie.column != cluster and tie.effects_differ]
-    findings = [_unheld(each.column.column) for each in draws[:1]]
+    held = candidates[cluster.column].value if cluster else units.cluster
+    coarser = {name: each.value for name, each in candidates.items() if _holds(each.value, held)}
+    lanes, cycles = switchback(units, held, coarser)
+    findings = [*(_unheld(each.column.column) for each in draws), *cycles][:1]
     if cluster or groups:
         findings.insert(0, _found(log, cluster, groups))
     users = user.column.column if user else None
-    return log.tied_by(cluster, groups, users) if cluster or groups or users else log, findings
+    return log.tied_by(cluster, groups, users, lanes), findings
 
 
 def _found(log: Log, cluster: FoundCluster | None, groups: list[str]) -> Finding:

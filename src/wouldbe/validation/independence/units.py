@@ -15,6 +15,8 @@ from wouldbe.logs.clusters import MIN_CLUSTERS
 from wouldbe.util.arrays import Floats, Ints
 from wouldbe.validation.propensities.repeats import MIN_PROPENSITY, scrambled
 
+LEVEL = 0.001  # over all columns
+ONE_DRAW = 0.8  # the stickiness from which one draw served all of a value's units
 ARMS = 4  # actions are pooled into at most so many
 FITS = 0.001  # the least p-value of shares that fit their propensities
 MAX_SORTED = 200_000  # units, for the tests that pair or order them
@@ -56,7 +58,7 @@ class Units:
             residuals.append(total - (np.bincount(arm, weight * total) / sizes)[arm])
         arms = range(1 if len(sizes) == 2 else len(sizes))  # the second of two mirrors the first
         draws = [weight * ((arm == each) - sizes[each] / sizes.sum()) for each in arms]
-        time = first["time"].to_numpy().astype(np.int64) if "time" in first else None
+        time = first["time"].to_numpy("M8[us]").astype(np.int64) if "time" in first else None
         rows, cluster = frame["row"].to_numpy(), pd.factorize(first["cluster"])[0]
         return cls(rows, starts, kept, action, time, residuals, draws, totals[0], cluster)
 

@@ -1,0 +1,181 @@
+"""What came before each decision: the draws of the same user, or of the period before."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from wouldbe.estimators.calibrated import Tuning, calibrated_dr
+from wouldbe.estimators.episodes import EpisodeScores
+from wouldbe.estimators.scores import Scores
+from wouldbe.inference.steps import last_of_ties, running_sum
+from wouldbe.inference.terms import Ratio
+from wouldbe.kinds.scored import Scope, ScoredChunk
+from wouldbe.util.arrays import Floats, Ints
+from wouldbe.util.workers import fold
+
+Parts = Sequence[Callable[[], ScoredChunk]]
+APART = 0.9  # of clusters must end before the next begins, for them to be periods
+# Which earlier actions count: all, the last alone, their number, or whether there is any.
+# "others" adds the later ones, for an outcome of the whole cluster that is written on each row.
+# "most" is whether more of a user's rows came before than after, and "period" is the draw of the
+# cluster before.
+Memory = Literal["all", "last", "number", "any", "others", "most", "period"]
+
+
+def by_decision(part: ScoredChunk) -> ScoredChunk:
+    """With each episode or slate as one decision."""
+    some = next(iter(part.scores.values()))
+    if not isinstance(some, EpisodeScores):
+        return part
+    first = np.flatnonzero(some.step == 0)
+
+    def at_first(values: Any) -> Any:
+        return None if values is None else values[first]
+
+    return ScoredChunk(
+        *map(at_first, (part.row_index, part.sample_weight, part.cluster)),
+        scores=_Decisions(part.scores),
+        held_out={name: rows[first] for name, rows in part.held_out.items()},
+        time=at_first(part.time),
+    )
+
+
+class _Decisions(dict[tuple[str, str], Scores]):
+    """Each unit's total reward, residual and doubly robust term, made when they are asked for."""
+
+    def __init__(self, by_row: dict[tuple[str, str], Scores]) -> None:
+        self.by_row = by_row
+
+    def __missing__(self, key: tuple[str, str]) -> Scores:
+        s = self.by_row[key]
+        [term] = calibrated_dr(s, Tuning())
+        assert isinstance(s, EpisodeScores)
+        assert isinstance(term, Ratio)
+        errors = s.discount * (s.reward - s.model_parts.predicted)
+        draw, residual, total = (np.bincount(s.unit, x) for x in (s.draw, errors, term.numerator))
+        reward, weight = s.unit_outcomes, 1 + draw
+        values = {"q_hat": reward - residual, "v_hat": total - weight * residual}
+        return self.setdefault(key, Scores(reward=reward, weight=weight, **values))
+
+
+def counted_draws(part: ScoredChunk, policy: str, outcome: str, scope: Scope) -> Floats:
+    """Each row's 1 and w − 1, times what the row counts for."""
+    draw = part[policy, outcome].draw
+    counts = np.ones(len(draw)) if part.sample_weight is None else part.sample_weight
+    if (rows := part.within(scope).rows) is not None:
+        # Where a policy learned from the logged action, w − 1 need not have mean zero.
+        counts = counts * np.bincount(rows, minlength=len(draw))
+    return np.array([counts, counts * draw])
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Rows, each with its user and any time."""
+
+    user: Ints  # 0, 1, …
+    time: Any
+
+    def earlier(self, counted: Floats, memory: Memory) -> Floats:
+        """Sums the `counted_draws` of each row's past."""
+        draws = counted[0 if memory in ("number", "any", "most") else 1]
+        others = np.asarray(np.bincount(self.user, draws)[self.user] - draws)
+        if self.time is None or memory == "others":  # without times, any row may be earlier
+            return others
+        order, earlier = self._order, np.empty(len(draws))
+        user, draws = self.user[order], draws[order]
+        step = np.arange(len(user)) - np.searchsorted(user, user)
+        if memory in ("last", "any"):
+            earlier[order] = before(step, draws, "last")
+        else:  # any row of the same time may have come first, or been shown alongside
+            earlier[order] = running_sum(step, draws)[last_of_ties(user, self.time[order])] - draws
+        return np.asarray(2 * earlier > others, float) if memory == "most" else earlier
+
+    @cached_property
+    def _order(self) -> Ints:
+        ties = np.random.default_rng(0).permutation(len(self.user))  # a file may be sorted
+        return np.lexsort([ties, self.time, self.user])
+
+
+def before(step: Ints, draws: Floats, memory: Memory) -> Floats:
+    held = draws if memory == "last" else running_sum(step, draws)
+    return np.where(step == 0, 0, np.roll(held, 1))
+
+
+@dataclass(frozen=True)
+class UserPasts:
+    """For users other than the cluster, whose rows may lie in any chunk."""
+
+    by_row_index: dict[tuple[str, Memory], Floats]  # by policy
+
+    @classmethod
+    def of(
+        cls, parts: Parts, users: Ints, policies: Sequence[str], outcome: str, scope: Scope
+    ) -> Self:
+        def columns(whole: ScoredChunk) -> list[tuple[Any, ...]]:
+            part = by_decision(whole)
+            draws = (counted_draws(part, each, outcome, scope) for each in policies)
+            return [(part.row_index, part.time, *draws)]
+
+        rows, time, *counted = map(np.hstack, zip(*fold(parts, columns), strict=True))
+        visits, pasts = Visits(users[rows], time), {}
+        memories: tuple[Memory, ...] = "all", "last", "number", "others"
+        for policy, draws in zip(policies, counted, strict=True):
+            for memory in memories:
+                pasts[policy, memory] = np.zeros(len(users))
+                pasts[policy, memory][rows] = visits.earlier(draws, memory)
+        return cls(pasts)
+
+    def earlier(self, part: ScoredChunk, policy: str, memory: Memory) -> Floats:
+        return self.by_row_index[policy, memory][part.row_index]
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Clusters that follow one another in time, as a switchback's do."""
+
+    first_rows: Ints  # each one's row index, in rising order
+    draws_before: dict[str, Floats]  # by policy, the mean w − 1 of the period before each
+
+    @classmethod
+    def of(
+        cls, parts: Parts, lanes: Ints | None, policies: Sequence[str], outcome: str
+    ) -> Self | None:
+        """`lanes` numbers, by row index, the places that switch side by side, such as cities."""
+
+        def spans(whole: ScoredChunk) -> list[tuple[Ints, Ints, Ints, Floats]]:
+            part = by_decision(whole)
+            assert part.cluster is not None
+            time, first = np.asarray(part.time).astype(np.int64), _starts(part.cluster)
+            draws = [np.bincount(part.cluster, part[each, outcome].draw) for each in policies]
+            starts, ends = (each.reduceat(time, first) for each in (np.minimum, np.maximum))
+            return [(part.row_index[first], starts, ends, draws / np.bincount(part.cluster))]
+
+        for some in (parts[:1], parts):  # users overlap, and one chunk is enough to show that
+            rows, starts, ends, draws = map(np.hstack, zip(*fold(some, spans), strict=True))
+            previous, apart = succession(0 * rows if lanes is None else lanes[rows], starts, ends)
+            if apart < APART:
+                return None
+        order = np.argsort(rows)
+        draws_before = np.where(previous < 0, 0, draws[:, previous])[:, order]
+        return cls(rows[order], dict(zip(policies, draws_before, strict=True)))
+
+    def earlier(self, part: ScoredChunk, policy: str, memory: Memory) -> Floats:
+        assert part.cluster is not None
+        periods = np.searchsorted(self.first_rows, part.row_index[_starts(part.cluster)])
+        return self.draws_before[policy][periods][part.cluster]
+
+
+def succession(lane: Ints, starts: Ints, ends: Ints) -> tuple[Ints, float]:
+    """The span before each in its lane, or −1; and the share of those that had ended by then."""
+    order, previous = np.lexsort([starts, lane]), np.full(len(lane), -1)
+    follows = np.flatnonzero(np.diff(lane[order]) == 0)
+    earlier, later = order[follows], order[follows + 1]
+    previous[later] = earlier
+    return previous, float(np.sum(ends[earlier] < starts[later]) / max(len(later), 1))
+
+
+def _starts(cluster: Ints) -> Ints:
+    return np.flatnonzero(np.diff(cluster, prepend=-1))

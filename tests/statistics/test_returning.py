@@ -1,0 +1,92 @@
+"""Effects that reach a user's later slates, episodes and periods, and gains that do not last."""
+
+import numpy as np
+import pytest
+from kit import codes
+from worlds.traps.counting import platforms
+from worlds.traps.returning import WORLDS
+
+import wouldbe
+from wouldbe.kinds.pasts import Visits, succession
+from wouldbe.logs import log as logs
+
+
+def judge(case):
+    return wouldbe.evaluate(case.log, case.config).policies["candidate"]
+
+
+def figure(policy):
+    return float(policy.reasons[0].message.split("about ")[1].split(",")[0].replace("−", "-"))
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("slates that tire, users undeclared", "carry_over"),
+        ("slates that repel", "carry_over"),
+        ("slates that do neither", "gain_shown"),
+        ("episodes that do not tire", "gain_shown"),
+        ("cities whose hours stand alone", "gain_shown"),
+        ("cities on a rota", "undeclared_cluster"),
+        ("riders who do not", "gain_shown"),
+        ("a novelty for each newcomer", "gain_faded"),
+        ("a novelty for each newcomer, in totals", "gain_faded"),
+        ("a gain on the first visit alone", "gain_shown"),
+        ("a gain on the first visit alone, in totals", "gain_shown"),
+        ("totals, and a guardrail that breaks late", "gain_faded"),
+        ("totals that turn in a test of 12 days", "gain_faded"),
+        ("totals that last", "gain_shown"),
+    ],
+)
+def test_the_reason_that_decides(name, code):
+    assert codes(judge(WORLDS[name](0, None)))[0] == code
+
+
+@pytest.mark.parametrize(
+    ("name", "shift"),
+    [
+        ("slates that tire", -1.4),  # 2 rewards × 0.15 × 2 draws × about 2.4 earlier visits
+        ("episodes that tire", -1.4),
+        ("cities whose hours borrow from the next", -0.4),
+        ("riders who borrow from their next ride", -0.7 * 5 / 6),
+    ],
+)
+def test_carry_over_is_sized_across_chunks(name, shift, monkeypatch):
+    monkeypatch.setattr(logs, "CHUNK_ROWS", 4000)
+    policy = judge(WORLDS[name](0, None))
+    assert codes(policy)[0] == "carry_over"
+    assert figure(policy) == pytest.approx(shift, rel=0.35)
+
+
+def test_late_recounts_are_no_metrics_of_the_result():
+    assert list(judge(WORLDS["totals that last"](1, None)).metrics) == [
+        "reward",
+        "wait",
+        "reward per decision",
+    ]
+
+
+def test_a_silent_action_is_found_where_shares_are_logged_as_propensities():
+    log, config, *_ = platforms(0, None, -0.05, untracked="old")
+    del config["arms"]
+    config["columns"]["propensity"] = "0.5"
+    assert codes(wouldbe.evaluate(log, config).policies["candidate"]) == ["silent_arm"]
+
+
+def test_each_memory_of_two_users():
+    visits = Visits(np.array([0, 1, 0, 0]), np.array([3, 1, 1, 2]))
+    counted = np.array([np.ones(4), [1000, 1, 10, 100]])
+    memories = "all", "last", "number", "others", "most"
+    assert [visits.earlier(counted, each).tolist() for each in memories] == [
+        [110, 0, 0, 10],
+        [100, 0, 0, 10],
+        [2, 0, 0, 1],
+        [110, 0, 1100, 1010],
+        [1, 0, 0, 0],
+    ]
+
+
+def test_periods_follow_one_another_within_a_lane():
+    starts, ends = np.array([5, 0, 0, 5]), np.array([9, 4, 6, 9])
+    previous, apart = succession(np.array([0, 0, 1, 1]), starts, ends)
+    assert (previous.tolist(), apart) == ([1, -1, -1, 2], 0.5)

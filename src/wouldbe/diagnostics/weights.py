@@ -43,10 +43,8 @@ def weight_tables(estimates: Estimates, policy: str) -> dict[str, TableData]:
         tables["action_mix"] = _action_mix(estimates, policy)
     clipped = estimates.estimands.method(policy).clipped
     if clipped and not estimates.value(policy, config.primary).no_point:
-        textbook, primary = estimates.estimands.textbook, config.primary
-        sweep = {
-            n: [estimates[textbook(n, policy, primary, c)].value for c in CLIPS] for n in clipped
-        }
+        at_caps = estimates.estimands.clipping
+        sweep = {n: [estimates[each].value for each in at_caps(n, policy)] for n in clipped}
         tables["clipping"] = TableData.of_columns({"cap": CLIPS, **sweep})
     return tables
 

@@ -40,6 +40,13 @@ class Estimands:
             self.config, metric, lambda o: self._series(estimator, policy, o, scope, cap)
         )
 
+    def clipping(self, clipped: str, policy: str) -> list[Quantity]:
+        """The estimator at each of `CLIPS`. Caps that no weight reaches share one series."""
+        config, weights = self.config, self.scored.aggregates[policy].weights
+        largest = weights.largest if config.shape.is_one_choice else inf
+        caps = (cap if cap < largest else CLIPS[-1] for cap in CLIPS)
+        return [self.textbook(clipped, policy, config.primary, cap) for cap in caps]
+
     def value(self, policy: str, metric: str, scope: Scope, tuned_as: str | None = None) -> Bracket:
         """The headline, bracketed by the worst that its unsupported share could earn."""
         value = self._bracket(policy, metric, scope, tuned_as or policy)
@@ -170,7 +177,7 @@ class Estimands:
             if config.columns.truth:
                 yield from (self.truth(n, self.scope(policy)) for n in (policy, config.baseline))
             for clipped in self.method(policy).clipped:
-                yield from (self.textbook(clipped, policy, config.primary, cap) for cap in CLIPS)
+                yield from self.clipping(clipped, policy)
 
     def _about_metric(self, policy: str, metric: str) -> Iterator[Quantity]:
         scope = self.scope(policy)

@@ -36,7 +36,9 @@ def by_decision(part: ScoredChunk) -> ScoredChunk:
         return None if values is None else values[first]
 
     return ScoredChunk(
-        *map(at_first, (part.row_index, part.sample_weight, part.cluster)),
+        row_index=part.row_index[first],
+        sample_weight=at_first(part.sample_weight),
+        cluster=at_first(part.cluster),
         scores=_Decisions(part.scores),
         held_out={name: rows[first] for name, rows in part.held_out.items()},
         time=at_first(part.time),

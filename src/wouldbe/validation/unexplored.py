@@ -131,7 +131,7 @@ class _Search:
         by_action = logged.groupby(self.sample.action[inside])
         # Quartiles, since a few rows at the region's edge may lie outside the true hole.
         least, most = by_action.quantile(0.25), by_action.quantile(0.75)
-        left, rounding = 1 - least.sum(), (len(least) - 1) * _rounding(self.propensity) + 1e-6
+        left, rounding = 1 - least.sum(), (len(least) - 1) * self._rounding + 1e-6
         room = (1 - logged.median()) / (self.actions - 1)
         if (most - least).sum() <= rounding:  # fixed propensities show just what is left
             if abs(left) <= min(rounding, self.propensity.min() / 2):
@@ -139,11 +139,12 @@ class _Search:
             room = min(room, left / (self.actions - len(least))) if left > 0 else room
         return float(max(room, np.finfo(float).tiny))
 
-
-def _rounding(propensity: Floats) -> float:
-    """Half of the last decimal place that was logged."""
-    places = (n for n in range(2, 6) if np.allclose(propensity.round(n), propensity, 0, 1e-7))
-    return 0.5 * 10.0 ** -next(places, 6)
+    @cached_property
+    def _rounding(self) -> float:
+        """Half of the last decimal place that was logged."""
+        logged = np.asarray(self.propensity)
+        places = (n for n in range(2, 6) if np.allclose(logged.round(n), logged, 0, 1e-7))
+        return 0.5 * 10.0 ** -next(places, 6)
 
 
 def _narrowed(condition: Condition, inside: pd.DataFrame, margin: float) -> Condition:

@@ -25,7 +25,8 @@ def switchback(units: Units, cluster: Ints, columns: Mapping[str, Ints]) -> Swit
         return Switchback()
     first = np.unique(cluster, return_index=True)[1]
     starts, ends = pd.Series(units.time).groupby(cluster).agg(["min", "max"]).to_numpy().T
-    lanes = {None: 0 * first, **{name: value[first] for name, value in columns.items()}}
+    lanes: dict[str | None, Ints] = {None: 0 * first}
+    lanes.update({name: value[first] for name, value in columns.items()})
     apart = {name: succession(lane, starts, ends)[1] for name, lane in lanes.items()}
     name = max(lanes, key=lambda each: (apart[each], -lanes[each].max()))
     if apart[name] < APART or not np.median(ends - starts):

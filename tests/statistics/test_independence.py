@@ -273,7 +273,7 @@ def test_a_users_earlier_draws_count_once_whatever_the_cluster(cluster, rows):
 @pytest.mark.parametrize(("now", "next_hour"), [(0.3, -0.35), (-0.25, 0.35)])
 def test_a_switchback_is_tested_for_what_one_period_leaves_to_the_next(now, next_hour):
     message, shift = shift_in(judge(hours(7, None, now, next_hour)))
-    assert "the action of the 'hour' before" in message
+    assert "the actions of the periods before" in message
     assert shift == pytest.approx(next_hour, abs=0.12)
 
 

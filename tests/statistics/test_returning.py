@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 from kit import codes
+from worlds.traps import returning, switchbacks
 from worlds.traps.counting import platforms
-from worlds.traps.returning import WORLDS
 
 import wouldbe
-from wouldbe.kinds.pasts import Visits, succession
+from wouldbe.kinds.pasts import Visits
+from wouldbe.kinds.periods import previous_in_lane
 from wouldbe.logs import log as logs
+
+WORLDS = returning.WORLDS | switchbacks.WORLDS
 
 
 def judge(case):
@@ -27,6 +30,16 @@ def figure(policy):
         ("slates that do neither", "gain_shown"),
         ("episodes that do not tire", "gain_shown"),
         ("cities whose hours stand alone", "gain_shown"),
+        ("sessions that repel", "carry_over"),
+        ("sessions that repel, in totals", "undeclared_cluster"),
+        ("sessions that do not repel, in totals", "gain_shown"),
+        ("complaints that build with each send", "carry_over"),
+        ("a cohort that cools, and a small cost", "gain_shown"),
+        ("a saving that late orders would outweigh", "unripe_outcomes"),
+        ("cities whose hours borrow from the next eight", "carry_over"),
+        ("cities whose hours empty the next", "carry_over"),
+        ("cities whose hours empty the next, in totals", "carry_over"),
+        ("cities whose hours stand alone, in totals", "gain_shown"),
         ("cities on a rota", "undeclared_cluster"),
         ("riders who do not", "gain_shown"),
         ("a novelty for each newcomer", "gain_faded"),
@@ -48,6 +61,7 @@ def test_the_reason_that_decides(name, code):
         ("slates that tire", -1.4),  # 2 rewards × 0.15 × 2 draws × about 2.4 earlier visits
         ("episodes that tire", -1.4),
         ("cities whose hours borrow from the next", -0.4),
+        ("cities whose hours borrow, a row for each", -0.4),
         ("riders who borrow from their next ride", -0.7 * 5 / 6),
     ],
 )
@@ -87,6 +101,5 @@ def test_each_memory_of_two_users():
 
 
 def test_periods_follow_one_another_within_a_lane():
-    starts, ends = np.array([5, 0, 0, 5]), np.array([9, 4, 6, 9])
-    previous, apart = succession(np.array([0, 0, 1, 1]), starts, ends)
-    assert (previous.tolist(), apart) == ([1, -1, -1, 2], 0.5)
+    previous = previous_in_lane(np.array([0, 0, 1, 1]), np.array([5, 0, 0, 5]))
+    assert previous.tolist() == [1, -1, -1, 2]

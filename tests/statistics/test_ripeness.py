@@ -62,7 +62,7 @@ def test_unlike_delays_are_told_from_like_ones(delay, is_even):
 def blocks_two_actions(rng, rates, hours):
     cells = pd.concat([drawn(rng, rate, action=i) for i, rate in enumerate(rates)])
     cells = cells.assign(decisions=cells["weight"], latest=pd.Timestamp("2026-05-11"))
-    shown = falls_shown(cells.reset_index(drop=True), hours, may_shrink=True)
+    shown = falls_shown(cells.reset_index(drop=True), hours, if_even=None)
     return not all(FEED.allows({each.quantity: each.size}) for each in shown)
 
 

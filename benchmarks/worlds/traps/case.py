@@ -44,3 +44,10 @@ def two_actions(candidate, baseline, cluster):
 
 def times(days):
     return START + pd.to_timedelta(np.round(86_400 * days), unit="s")
+
+
+def as_trial(config, total):
+    """One from `two_actions`, with even shares in place of propensities."""
+    del config["columns"]["propensity"]
+    config["metrics"]["reward"]["total"] = total
+    return config | {"arms": "equal"}

@@ -1,10 +1,10 @@
-"""Users who come back: for another slate or episode, in another period, or once a novelty fades."""
+"""Users who come back: for another session, slate or episode, or once a novelty has faded."""
 
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from worlds.traps.case import Case, times, two_actions
+from worlds.traps.case import Case, as_trial, times, two_actions
 
 
 def _earlier(values):
@@ -31,37 +31,44 @@ def shelves(seed, _, tires=0.0, repels=0.0, kind="slate", cluster="user", users=
     return Case(log.assign(reward=reward.ravel())[is_there[user, visit]], config, gain, gain > 0)
 
 
-def cities(seed, _, now, next_hour, is_rota=False, count=4, hours=168):
-    """A switchback in each city. A rota has the action on in the same hours of each day."""
+def sessions(seed, _, repels, total=False, users=2500):
+    """A test by session, which is the declared cluster. The new arm may drive users away."""
     rng = np.random.default_rng(seed)
-    is_evening = np.arange(hours) % 24 >= 12
-    is_on = np.tile(is_evening, (count, 1)) if is_rota else rng.random((count, hours)) < 0.5
-    level = now * is_on + next_hour * np.pad(is_on[:, :-1], ((0, 0), (1, 0))) + 0.4 * is_evening
-    city, hour = np.repeat(np.indices(is_on.shape).reshape(2, -1), 12, axis=1)
-    log = pd.DataFrame(
-        {
-            "city": city,
-            "period": city * hours + hour,
-            "at": times((hour + 0.99 * rng.random(len(hour))) / 24),
-            "action": np.where(is_on, "on", "off")[city, hour],
-            "p": 0.5,
-            "reward": rng.normal(level[city, hour], 1.5),
-        }
-    )
-    return Case(log, two_actions("on", "off", "period"), now + next_hour, now + next_hour > 0)
+    is_new = rng.random((users, 8)) < 0.5
+    is_there = _earlier(rng.random(is_new.shape) < 0.15 + repels * is_new) == 0
+    user, visit = np.repeat(np.nonzero(is_there), 2, axis=1)
+    day = 3 * (visit + rng.random(is_new.shape)[user, visit]) + 0.01 * rng.random(len(user))
+    log = pd.DataFrame({"user": user, "session": 8 * user + visit, "at": times(day)})
+    log["action"] = np.where(is_new, "new", "old")[user, visit]
+    log["reward"] = rng.normal(5 + 0.25 * is_new[user, visit], 1.5)
+    config = as_trial(two_actions("new", "old", "session"), total)
+    gain = 5.25 * np.sum((0.85 - repels) ** np.arange(8)) - 5 * np.sum(0.85 ** np.arange(8))
+    return Case(log, config, gain, gain > 0)
 
 
-def riders(seed, _, borrows, users=2500):
-    """A switchback by the hour. A treated ride may take from the same rider's next one."""
+def complaints(seed, _, builds, users=5000):
+    """Users keep arriving, and each earlier send adds to the chance that a send is resented."""
     rng = np.random.default_rng(seed)
-    day = np.sort(rng.uniform(0, 14, (users, 6)))
-    hour = (24 * day).astype(int)
-    is_on = (rng.random(14 * 24) < 0.5)[hour]
-    reward = rng.normal(0.4 * is_on - borrows * np.pad(is_on[:, :-1], ((0, 0), (1, 0))), 2)
-    columns = {"hour": hour, "action": np.where(is_on, "on", "off"), "reward": reward}
-    log = pd.DataFrame({name: each.ravel() for name, each in columns.items()})
-    log = log.assign(rider=np.repeat(np.arange(users), 6), at=times(day.ravel()), p=0.5)
-    return Case(log, two_actions("on", "off", "hour"), 0.4 - borrows * 5 / 6, not borrows)
+    is_sent = rng.random((users, 8)) < 0.5
+    day = rng.uniform(0, 40, (users, 1)) + np.arange(8)
+    log = pd.DataFrame({"user": np.repeat(np.arange(users), 8), "at": times(day.ravel()), "p": 0.5})
+    log["action"] = np.where(is_sent, "send", "wait").ravel()
+    log["reward"] = rng.normal(0.3 * is_sent).ravel()
+    log["complaint"] = rng.binomial(1, 0.02 + builds * is_sent * _earlier(is_sent)).ravel()
+    config = two_actions("send", "wait", "user")
+    config["metrics"]["complaint"] = {"column": "complaint", "goal": "min", "guardrail": 0.025}
+    return Case(log, config, 0.025 - 3.5 * builds, not builds)
+
+
+def cohort(seed, _, lift, cost, rows=30_000):
+    """Orders fall to a fifth over 24 days in both arms, whether for good or for want of time."""
+    rng = np.random.default_rng(seed)
+    is_new, day = rng.random(rows) < 0.5, rng.uniform(0, 24, rows)
+    log = pd.DataFrame({"at": times(day), "action": np.where(is_new, "new", "old"), "p": 0.5})
+    log["reward"] = rng.binomial(1, 0.2 * (1 + lift * is_new) * np.clip(1.5 - day / 15, 0.2, 1))
+    config = two_actions("new", "old", None)
+    config["metrics"]["reward"]["cost"] = {"new": max(cost, 0), "old": max(-cost, 0)}
+    return Case(log, config, 0.2 * lift - cost, lift > 0)
 
 
 def newcomers(seed, _, first, later, total=False, users=4000):
@@ -73,9 +80,7 @@ def newcomers(seed, _, first, later, total=False, users=4000):
     user, visit = np.nonzero((day >= 0) & (day < 28))
     log = pd.DataFrame({"user": user, "at": times(day[user, visit])})
     log = log.assign(action=np.where(is_new[user, 0], "new", "old"), reward=reward[user, visit])
-    config = two_actions("new", "old", "user") | {"arms": "equal"}
-    del config["columns"]["propensity"]
-    config["metrics"]["reward"]["total"] = total
+    config = as_trial(two_actions("new", "old", "user"), total)
     lasting = first + 9 * later  # once each user has made ten visits
     return Case(log, config, lasting, lasting > 0)
 
@@ -89,9 +94,7 @@ def in_totals(seed, _, early, late, slows=0, days=28, users=3000):
     log = pd.DataFrame({"user": user, "at": times(day), "action": np.where(is_new, "new", "old")})
     log["reward"] = rng.normal(3 + is_new * np.where(is_late, late, early), 2)
     log["wait"] = rng.normal(300 + slows * is_new * is_late, 50)
-    config = two_actions("new", "old", "user") | {"arms": "equal"}
-    del config["columns"]["propensity"]
-    config["metrics"]["reward"]["total"] = True
+    config = as_trial(two_actions("new", "old", "user"), total=True)
     config["metrics"]["wait"] = {"column": "wait", "goal": "min", "guardrail": 20}
     gain = -1 if slows > 20 else late
     return Case(log, config, gain, gain > 0)
@@ -104,11 +107,14 @@ WORLDS = {
     "slates that do neither": shelves,
     "episodes that tire": partial(shelves, tires=0.15, kind="episode"),
     "episodes that do not tire": partial(shelves, kind="episode"),
-    "cities whose hours borrow from the next": partial(cities, now=0.3, next_hour=-0.4),
-    "cities whose hours stand alone": partial(cities, now=0.3, next_hour=0),
-    "cities on a rota": partial(cities, now=0, next_hour=0, is_rota=True),
-    "riders who borrow from their next ride": partial(riders, borrows=0.7),
-    "riders who do not": partial(riders, borrows=0),
+    "sessions that repel": partial(sessions, repels=0.1),
+    "sessions that repel, in totals": partial(sessions, repels=0.1, total=True),
+    "sessions that do not repel": partial(sessions, repels=0),
+    "sessions that do not repel, in totals": partial(sessions, repels=0, total=True),
+    "complaints that build with each send": partial(complaints, builds=0.01),
+    "complaints that do not build": partial(complaints, builds=0),
+    "a cohort that cools, and a small cost": partial(cohort, lift=0.4, cost=0.002),
+    "a saving that late orders would outweigh": partial(cohort, lift=-0.15, cost=-0.025),
     "a novelty for each newcomer": partial(newcomers, first=1.5, later=-0.2),
     "a novelty for each newcomer, in totals": partial(newcomers, first=2, later=-0.3, total=True),
     "a gain on the first visit alone": partial(newcomers, first=1.5, later=0),

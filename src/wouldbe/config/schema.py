@@ -259,6 +259,11 @@ class Config(SourceSettings, OperationSettings, CatalogueSettings):
         """Whether a budget, a capacity or a guardrail restricts what a policy may do."""
         return self.budget is not None or bool(self.capacity or self.deciding_metrics[1:])
 
+    def adds_up(self, metric: str) -> bool:
+        """A ratio has no total, and a guardrail is for one decision unless it says otherwise."""
+        spec = self.metrics[metric]
+        return not spec.per and (metric == self.primary or spec.total)
+
     def turning_gain(self, metric: str) -> float:
         """The gain in a deciding metric at which the verdict turns."""
         spec = self.metrics[metric]

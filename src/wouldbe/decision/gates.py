@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from wouldbe.decision.orphans import orphan_doubts
+from wouldbe.decision.undercounts import undercounts
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.inference.reducer import Measurement
 from wouldbe.inference.uncertain import BEYOND_NOISE
@@ -22,6 +22,7 @@ ACCEPTED_AS = {
     "repeated_outcome": "repeated_outcome",
     "reward_orphans": "reward_orphans",
     "silent_arm": "silent_arm",
+    "unripe_outcomes": "unripe_outcomes",
 }
 
 
@@ -91,8 +92,8 @@ def doubts(
             reasons.append(Reason(code=check.name, message=check.message))
         elif check.accepted:
             accepted[check.name] = check.accepted
-    orphans = list(standing(orphan_doubts(estimates, policy)))
-    return reasons or orphans, accepted
+    lacking = list(standing(undercounts(estimates, checks, policy)))
+    return reasons or lacking, accepted
 
 
 def _diluted(estimates: Estimates, policy: str) -> Iterator[Reason]:

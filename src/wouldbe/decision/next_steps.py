@@ -26,6 +26,8 @@ REMEDIES = {
     "no_control": "Name the control as `baseline`, and evaluate again.",
     "reward_orphans": "Mend the ids that `rewards.id` names, and evaluate again. If those events "
     "belong to other traffic, leave them out of the feed or say so under `accept` in the config.",
+    "unripe_outcomes": "Leave out the decisions that are too young, and evaluate again. If the "
+    "fall is real, say so under `accept` in the config.",
     "gain_faded": "Evaluate it on recent days alone, with `window`.",
     "newest_version_worse": "Find what went wrong in its last training, or go back a version.",
     "unknown_training": "Say where it came from, with `held_out: true` or `trained_until`, and "

@@ -12,7 +12,13 @@ from wouldbe.util.wording import baseline_in_words, listing, number, rough, with
 
 MONTH = 30  # days
 BROKEN_LIMITS = {"guardrail_broken", "over_capacity", "over_budget"}
-UNSETTLED_BY_TRIALS = {"repeated_outcome", "silent_arm", "mean_of_events", "no_control"}
+UNSETTLED_BY_TRIALS = {
+    "repeated_outcome",
+    "silent_arm",
+    "mean_of_events",
+    "no_control",
+    "unripe_outcomes",
+}
 
 
 def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommendation:

@@ -15,7 +15,9 @@ from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
-from wouldbe.kinds.carry_over import Shift, moved_rows, unseen_shift
+from wouldbe.kinds.carry_over import MovedRows, Shift, moved_rows, unseen_shift
+from wouldbe.kinds.pasts import UserPasts
+from wouldbe.kinds.periods import period_shift
 from wouldbe.result import Reason
 from wouldbe.util.wording import by_clock, count, number, percent
 
@@ -42,8 +44,7 @@ def with_dependence(estimates: Estimates, policy: str, kinds: PolicyAssessment) 
         gain = estimates.estimands.gain(policy, metric, estimates.estimands.scope(policy)).point
         if not np.isfinite(estimates[gain].se):
             continue
-        if estimates.facts.cluster:
-            found.doubts += islice(_carry_over(estimates, policy, metric, gain), 1)
+        found.doubts += islice(_carry_over(estimates, policy, metric, gain), 1)
         found.notes += _few_groups(estimates, policy, metric, gain)
         days = estimates.groups.sums.get(gain, {}).get(DAYS)
         if days and len(days.groups) > 1 and days.squares.any():
@@ -69,32 +70,41 @@ def _fading(estimates: Estimates, policy: str, metric: str, timeline: Timeline) 
 def _carry_over(estimates: Estimates, policy: str, metric: str, gain: Quantity) -> Iterator[Reason]:
     # The kind tests a Markov state within episodes. These tests are between them.
     config = estimates.config.model_copy(update={"markov": False})
-    facts, parts, unit = estimates.facts, estimates.scored.parts, config.shape.unit
-    remedy = BY_USER if config.shape.step_key else AS_EPISODES
-    # A ratio has no total, and a guardrail's margin is for one decision unless it says otherwise.
-    spec = config.metrics[metric]
-    adds_up = not spec.per and (metric == config.primary or spec.total)
-    if adds_up and (moved := moved_rows(config, parts, policy, metric, gain)):
-        if moved.unsettles:
-            message = (
-                f"The actions change how many {unit}s each '{facts.cluster}' has: the policy would "
-                f"bring about {percent(abs(moved.rows))} {'more' if moved.rows > 0 else 'fewer'}. "
-                f"With those counted, its gain in '{metric}' is about "
-                f"{number(moved.gain, signed=True)} per logged {unit}, where single {unit}s show "
-                f"{number(estimates[gain].value, signed=True)}. "
-                f"{remedy if not config.arms else ALL_ROWS if spec.total else RUN_ON}"
-            )
-            yield Reason(code="carry_over", message=message)
-        return
-    for users in dict.fromkeys([facts.users, None]):
-        codes = facts.user_codes if users else None
-        if shift := unseen_shift(config, parts, policy, metric, gain, codes, facts.lane_codes):
-            yield _shifted(estimates, metric, gain, shift, f"'{users or facts.cluster}'", remedy)
+    facts, parts = estimates.facts, estimates.scored.parts
+    names, scope = (policy, config.baseline), estimates.estimands.scope(policy)
+    for user in filter(None, [facts.users, facts.cluster]):
+        codes = facts.user_codes if user == facts.users else None
+        pasts = None if codes is None else UserPasts.of(parts, codes, names, metric, scope)
+        if config.adds_up(metric) and (
+            moved := moved_rows(config, parts, policy, metric, gain, pasts)
+        ):
+            if moved.unsettles:
+                yield _moved(estimates, metric, gain, moved, f"'{user}'")
+        elif shift := unseen_shift(config, parts, policy, metric, gain, pasts):
+            yield _shifted(estimates, metric, gain, shift, f"'{user}'")
+    if (lanes := facts.lane_codes) is not None and (
+        shift := period_shift(config, parts, policy, metric, estimates[gain], lanes)
+    ):
+        yield _shifted(estimates, metric, gain, shift, "period")
 
 
-def _shifted(
-    estimates: Estimates, metric: str, gain: Quantity, shift: Shift, user: str, remedy: str
+def _moved(
+    estimates: Estimates, metric: str, gain: Quantity, moved: MovedRows, user: str
 ) -> Reason:
+    config, unit = estimates.config, estimates.config.shape.unit
+    remedy = BY_USER if config.shape.step_key or config.arms else AS_EPISODES
+    if config.arms and moved.is_one_draw:
+        remedy = ALL_ROWS if config.metrics[metric].total else RUN_ON
+    message = (
+        f"The actions change how many {unit}s each {user} has: the policy would bring about "
+        f"{percent(abs(moved.rows))} {'more' if moved.rows > 0 else 'fewer'}. With those counted, "
+        f"its gain in '{metric}' is about {number(moved.gain, signed=True)} per logged {unit}, "
+        f"where single {unit}s show {number(estimates[gain].value, signed=True)}. {remedy}"
+    )
+    return Reason(code="carry_over", message=message)
+
+
+def _shifted(estimates: Estimates, metric: str, gain: Quantity, shift: Shift, user: str) -> Reason:
     unit, earlier = estimates.config.shape.unit, f"the earlier actions for the same {user}"
     if shift.source == "use":
         whole = estimates[gain].value
@@ -104,8 +114,9 @@ def _shifted(
             "sampling noise does not explain. Let the test run on, and judge its last days."
         )
         return Reason(code="gain_faded", message=message)
+    remedy = BY_USER if estimates.config.shape.step_key else AS_EPISODES
     if shift.source == "periods":
-        earlier = f"the action of the {user} before"
+        earlier = "the actions of the periods before"
         remedy = "Run longer periods, and leave out the start of each."
     message = (
         f"'{metric}' moves with {earlier}. Had the policy acted there too, its gain would move by "

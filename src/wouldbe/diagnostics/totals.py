@@ -57,7 +57,7 @@ def _fades(estimates: Estimates, policy: str, name: str, recount: Recount) -> bo
         return False
     whole, part = (estimands.gain(policy, each, estimands.scope(policy)).point for each in both)
     if recount.how == "later":
-        return bool(reversal(config, estimates.scored.parts, whole, part))
+        return bool(reversal(config, estimates.scored.parts, recount.of, whole, part))
     [fall] = measure(estimates.scored.parts, [whole - part]).values()
     span = estimates.facts.span
     has_weeks = span and (span[1].date() - span[0].date()).days + 1 >= 2 * WEEK

@@ -9,7 +9,7 @@ is, to first order, what the headline would gain had the policy taken the earlie
 With 1 for the later term, it is the share by which the policy would change the number of rows.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
@@ -20,9 +20,8 @@ from wouldbe.inference.quantities import Known, Quantity
 from wouldbe.inference.reducer import Measurement
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.histories import ClusterMean, Later, Product, measure_histories
-from wouldbe.kinds.pasts import Memory, Parts, Periods, UserPasts
+from wouldbe.kinds.pasts import Memory, Parts, UserPasts
 from wouldbe.kinds.scored import Scope, of_metric, scope_of
-from wouldbe.util.arrays import Ints
 
 LEVEL = 0.001
 # For the one test that a verdict must survive. It is the share of sound verdicts that can be lost.
@@ -40,6 +39,15 @@ class _Test(NamedTuple):
     is_presumed: bool = False  # whether the shift counts even within noise
 
 
+class ShiftTest(NamedTuple):
+    """One that has been measured."""
+
+    statistic: Measurement
+    shift: float
+    corrected: Measurement  # the gain, with that shift
+    is_presumed: bool = False
+
+
 class Shift(NamedTuple):
     size: float  # of the gain
     source: Literal["rows", "periods", "use"] = "rows"
@@ -51,26 +59,40 @@ class MovedRows(NamedTuple):
     rows: float
     gain: float
     unsettles: bool
+    is_one_draw: bool = False  # whether each cluster kept one
 
 
 def moved_rows(
-    config: Config, parts: Parts, policy: str, metric: str, gain: Quantity
+    config: Config, parts: Parts, policy: str, metric: str, gain: Quantity, pasts: UserPasts | None
 ) -> MovedRows | None:
     """The effect on a metric's totals, if actions move the number of a cluster's rows."""
     scope, names = scope_of(config, policy), (policy, config.baseline)
     repeats = _shift_of_gain(config, policy, metric, "all", "draw")
     (rows, added), (other_rows, other_added) = (_by_row(config, n, metric, scope) for n in names)
-    rows, total = rows - other_rows, gain + added - other_added
+    rows, added = rows - other_rows, added - other_added
     # Whether a row has a next one is far less noisy than how many follow, so either may show it.
     returns = _returns(config, policy, scope) - _returns(config, config.baseline, scope)
-    measured = measure_histories(config, parts, [repeats, rows, returns])
-    if _side(measured[repeats], 0, LEVEL / 2):
+    measured = measure_histories(config, parts, [repeats, rows, returns], pasts)
+    is_shared = _side(measured[repeats], 0, LEVEL / 2)
+    repeated = _rows_a_draw(config, parts, policy, metric, pasts) if is_shared else 1
+    if repeated is None:
         return _moved_by_one_draw(config, parts, policy, metric, gain)
-    more = measured[rows].value
+    more, total = measured[rows].value / repeated, gain + added / repeated
     if not any(_side(measured[test], 0, ROWS_TAIL) * more > 0 for test in (rows, returns)):
         return None
-    measured = measure_histories(config, parts, [gain, total])
+    measured = measure_histories(config, parts, [gain, total], pasts)
     return _moved(config, metric, more, measured[gain], measured[total])
+
+
+def _rows_a_draw(
+    config: Config, parts: Parts, policy: str, metric: str, pasts: UserPasts | None
+) -> float | None:
+    """How many of a user's rows count each draw again; None if one draw served them all."""
+    shift = partial(_shift_of_gain, config, policy, metric)
+    shared = shift("all", "draw") / shift("number", "squared draw")
+    rows = shift("others", "draw") / shift(None, "squared draw") + 1
+    found = measure_histories(config, parts, [shared, rows], pasts)
+    return max(found[rows].value, 1) if found[shared].value < ONE_DRAW else None
 
 
 def _moved_by_one_draw(
@@ -92,7 +114,8 @@ def _moved_by_one_draw(
     is_real = _side(measured[rows], 0, tail) and more**2 >= noise
     # Where the config says that totals count, they need no test.
     if is_real or (shown and config.metrics[metric].total):
-        return _moved(config, metric, more, measured[gain], measured[total])
+        moved = _moved(config, metric, more, measured[gain], measured[total])
+        return moved._replace(is_one_draw=True)
     return None
 
 
@@ -154,14 +177,10 @@ def unseen_shift(
     policy: str,
     metric: str,
     gain: Quantity,
-    users: Ints | None = None,
-    lanes: Ints | None = None,
+    pasts: UserPasts | None = None,
 ) -> Shift | None:
-    """How far earlier actions move the gain, if that is beyond noise and unsettles it.
-
-    `users` stand in for the clusters, and `lanes` run periods side by side. Both are by row index.
-    """
-    names, scope = (policy, config.baseline), scope_of(config, policy)
+    """How far earlier actions move the gain, if that is beyond noise and unsettles it."""
+    scope = scope_of(config, policy)
     shifts: Callable[[Memory | None, Later], Quantity] = cache(
         partial(_shift_of_gain, config, policy, metric)
     )
@@ -169,7 +188,6 @@ def unseen_shift(
     memories: list[Memory] = ["all", "last"] if is_timed or config.markov else ["all"]
     tests = [_Test(shifts(m, later), shifts(m, "term")) for m in memories for later in LATERS]
     tests += [_Test(shifts("others", "term"), shifts("others", "term"))] * is_timed
-    pasts = None if users is None else UserPasts.of(parts, users, names, metric, scope)
     measured = partial(measure_histories, config, parts, pasts=pasts)
     repeats, spread = shifts("all", "draw"), ClusterMean(policy, metric, scope, "spread")
     found = measured([repeats, *[spread] * (not config.markov), *_wanted(gain, tests)])
@@ -181,46 +199,40 @@ def unseen_shift(
         return _unsettling(config, metric, gain, tests, found)
 
     # Some rows share a draw. Its lasting effects on those rows are in the headline already.
-    shared = repeats / shifts("number", "squared draw")
-    rows_a_draw = shifts("others", "draw") / shifts(None, "squared draw") + 1
-    found = measured([shared, rows_a_draw])
-    if found[shared].value < ONE_DRAW:
-        rows = max(found[rows_a_draw].value, 1)  # each of them counts the draw again
+    if rows := _rows_a_draw(config, parts, policy, metric, pasts):
         tests = [each._replace(shift=each.shift / rows) for each in tests[:2]]
         return _unsettling(config, metric, gain, tests, measured(_wanted(gain, tests)))
     if pasts or not is_timed:
         return None
-    if not (periods := Periods.of(parts, lanes, names, metric)):
-        later = _later_value(config, policy, scope) - _later_value(config, config.baseline, scope)
-        return reversal(config, parts, gain, later) if metric == config.primary else None
-    tests = [_Test(shifts("period", later), shifts("period", "term")) for later in LATERS]
-    found = measured(_wanted(gain, tests), pasts=periods)
-    shift = _unsettling(config, metric, gain, tests, found)
-    return shift and shift._replace(source="periods")
+    own, baseline = (_later_value(config, n, metric, scope) for n in (policy, config.baseline))
+    return reversal(config, parts, metric, gain, own - baseline)
 
 
-def reversal(config: Config, parts: Parts, gain: Quantity, later: Quantity) -> Shift | None:
-    """Finds a novelty: on users' `later` rows the gain turns, and as many again would undo it."""
-    longer = (gain + later) / 2
+def reversal(
+    config: Config, parts: Parts, metric: str, gain: Quantity, later: Quantity
+) -> Shift | None:
+    """Finds a gain that turns on users' `later` rows, so that as many again would undo it."""
+    longer, bar = (gain + later) / 2, config.turning_gain(metric)
     found = measure_histories(config, parts, [gain, later, longer])
-    side = partial(_side, bar=config.turning_gain(config.primary), tail=config.decision.tail)
-    shown = side(found[gain])
-    if shown * _side(found[later], 0, VERDICT_TAIL) < 0 and side(found[longer]) != shown:
+    shown, extended = (_side(found[each], bar, config.decision.tail) for each in (gain, longer))
+    # Many a sound gain is all made on a first visit, so the primary metric's must change its sign.
+    turned = _side(found[later], 0 if metric == config.primary else bar, VERDICT_TAIL)
+    if shown * turned < 0 and extended != shown:
         return Shift(found[later].value - found[gain].value, "use")
     return None
 
 
-def _later_value(config: Config, policy: str, scope: Scope) -> Quantity:
+def _later_value(config: Config, policy: str, metric: str, scope: Scope) -> Quantity:
     """On the later half of each cluster's rows."""
     mean = partial(Product, policy, scope=scope, memory="most")
-    return of_metric(config, config.primary, lambda o: mean(o, later="term") / mean(o, later="one"))
+    return of_metric(config, metric, lambda o: mean(o, later="term") / mean(o, later="one"))
 
 
 def _wanted(gain: Quantity, tests: list[_Test]) -> list[Quantity]:
     return [gain, *(each for test in tests for each in (*test[:2], gain + test.shift))]
 
 
-def _tail(config: Config, tests: list[_Test]) -> float:
+def _tail(config: Config, tests: Sized) -> float:
     return LEVEL / (2 * len(tests) * len(config.deciding_metrics))
 
 
@@ -231,20 +243,31 @@ def _unsettling(
     tests: list[_Test],
     measured: Mapping[Quantity, Measurement],
 ) -> Shift | None:
-    """The first shift that is real and that matters to the verdict."""
+    found = [
+        ShiftTest(measured[statistic], measured[shift].value, measured[gain + shift], is_presumed)
+        for statistic, shift, is_presumed in tests
+    ]
+    return unsettling(config, metric, measured[gain], found)
+
+
+def unsettling(
+    config: Config, metric: str, gain: Measurement, tests: list[ShiftTest]
+) -> Shift | None:
+    """The first shift that is real and matters to the verdict. The tests begin as `LATERS` does."""
     side = partial(_side, bar=config.turning_gain(metric), tail=config.decision.tail)
-    shown, keenest = side(measured[gain]), tests[LATERS.index("residual")]
+    shown, is_primary = side(gain), metric == config.primary
+    # Fatigue lowers what every action earns, where a harm builds under the action itself.
+    keenest = tests[LATERS.index("residual" if is_primary else "term")]
+    keen_tail = VERDICT_TAIL / (1 if is_primary else len(config.deciding_metrics) - 1)
     for test in tests:
-        statistic, shift = measured[test.statistic], float(measured[test.shift].value)
-        is_real = test.is_presumed or bool(_side(statistic, 0, _tail(config, tests)))
+        is_real = test.is_presumed or bool(_side(test.statistic, 0, _tail(config, tests)))
         if shown:
-            matters = shift * shown < 0 and side(measured[gain + test.shift]) != shown
-            if test is keenest and metric == config.primary:
-                is_real |= _side(statistic, 0, VERDICT_TAIL) == -shown
+            matters = test.shift * shown < 0 and side(test.corrected) != shown
+            is_real |= test is keenest and _side(test.statistic, 0, keen_tail) == -shown
         else:
-            matters = metric == config.primary and abs(shift) > measured[gain].se
+            matters = is_primary and abs(test.shift) > gain.se
         if matters and is_real:
-            return Shift(shift)
+            return Shift(float(test.shift))
     return None
 
 

@@ -16,7 +16,6 @@ from wouldbe.inference.terms import Ratio
 from wouldbe.kinds.pasts import (
     Memory,
     Parts,
-    Periods,
     UserPasts,
     Visits,
     before,
@@ -54,7 +53,7 @@ def measure_histories(
     config: Config,
     parts: Parts,
     wanted: Iterable[Quantity],
-    pasts: UserPasts | Periods | None = None,
+    pasts: UserPasts | None = None,
 ) -> dict[Quantity, Measurement]:
     """Without `pasts`, a row's past lies in its cluster or, with `markov`, in its episode."""
     return measure([partial(_Histories.of, config, pasts, part) for part in parts], wanted)
@@ -67,11 +66,11 @@ class _Histories:
     config: Config
     part: ScoredChunk
     decisions: ScoredChunk
-    pasts: UserPasts | Periods | None
+    pasts: UserPasts | None
 
     @classmethod
     def of(
-        cls, config: Config, pasts: UserPasts | Periods | None, load: Callable[[], ScoredChunk]
+        cls, config: Config, pasts: UserPasts | None, load: Callable[[], ScoredChunk]
     ) -> "_Histories":
         part = load()
         return cls(config, part, part if config.markov else by_decision(part), pasts)

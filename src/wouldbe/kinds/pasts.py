@@ -1,4 +1,4 @@
-"""What came before each decision: the draws of the same user, or of the period before."""
+"""What came before each decision: the draws of the same user."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,12 +17,10 @@ from wouldbe.util.arrays import Floats, Ints
 from wouldbe.util.workers import fold
 
 Parts = Sequence[Callable[[], ScoredChunk]]
-APART = 0.9  # of clusters must end before the next begins, for them to be periods
 # Which earlier actions count: all, the last alone, their number, or whether there is any.
 # "others" adds the later ones, for an outcome of the whole cluster that is written on each row.
-# "most" is whether more of a user's rows came before than after, and "period" is the draw of the
-# cluster before.
-Memory = Literal["all", "last", "number", "any", "others", "most", "period"]
+# "most" is whether more of a user's rows came before than after.
+Memory = Literal["all", "last", "number", "any", "others", "most"]
 
 
 def by_decision(part: ScoredChunk) -> ScoredChunk:
@@ -123,7 +121,7 @@ class UserPasts:
 
         rows, time, *counted = map(np.hstack, zip(*fold(parts, columns), strict=True))
         visits, pasts = Visits(users[rows], time), {}
-        memories: tuple[Memory, ...] = "all", "last", "number", "others"
+        memories: tuple[Memory, ...] = "all", "last", "number", "any", "others"
         for policy, draws in zip(policies, counted, strict=True):
             for memory in memories:
                 pasts[policy, memory] = np.zeros(len(users))
@@ -132,52 +130,3 @@ class UserPasts:
 
     def earlier(self, part: ScoredChunk, policy: str, memory: Memory) -> Floats:
         return self.by_row_index[policy, memory][part.row_index]
-
-
-@dataclass(frozen=True)
-class Periods:
-    """Clusters that follow one another in time, as a switchback's do."""
-
-    first_rows: Ints  # each one's row index, in rising order
-    draws_before: dict[str, Floats]  # by policy, the mean w − 1 of the period before each
-
-    @classmethod
-    def of(
-        cls, parts: Parts, lanes: Ints | None, policies: Sequence[str], outcome: str
-    ) -> Self | None:
-        """`lanes` numbers, by row index, the places that switch side by side, such as cities."""
-
-        def spans(whole: ScoredChunk) -> list[tuple[Ints, Ints, Ints, Floats]]:
-            part = by_decision(whole)
-            assert part.cluster is not None
-            time, first = np.asarray(part.time).astype(np.int64), _starts(part.cluster)
-            draws = [np.bincount(part.cluster, part[each, outcome].draw) for each in policies]
-            starts, ends = (each.reduceat(time, first) for each in (np.minimum, np.maximum))
-            return [(part.row_index[first], starts, ends, draws / np.bincount(part.cluster))]
-
-        for some in (parts[:1], parts):  # users overlap, and one chunk is enough to show that
-            rows, starts, ends, draws = map(np.hstack, zip(*fold(some, spans), strict=True))
-            previous, apart = succession(0 * rows if lanes is None else lanes[rows], starts, ends)
-            if apart < APART:
-                return None
-        order = np.argsort(rows)
-        draws_before = np.where(previous < 0, 0, draws[:, previous])[:, order]
-        return cls(rows[order], dict(zip(policies, draws_before, strict=True)))
-
-    def earlier(self, part: ScoredChunk, policy: str, memory: Memory) -> Floats:
-        assert part.cluster is not None
-        periods = np.searchsorted(self.first_rows, part.row_index[_starts(part.cluster)])
-        return self.draws_before[policy][periods][part.cluster]
-
-
-def succession(lane: Ints, starts: Ints, ends: Ints) -> tuple[Ints, float]:
-    """The span before each in its lane, or −1; and the share of those that had ended by then."""
-    order, previous = np.lexsort([starts, lane]), np.full(len(lane), -1)
-    follows = np.flatnonzero(np.diff(lane[order]) == 0)
-    earlier, later = order[follows], order[follows + 1]
-    previous[later] = earlier
-    return previous, float(np.sum(ends[earlier] < starts[later]) / max(len(later), 1))
-
-
-def _starts(cluster: Ints) -> Ints:
-    return np.flatnonzero(np.diff(cluster, prepend=-1))

@@ -46,6 +46,7 @@ class Totals(NamedTuple):
     row: str = "decision"  # the noun for what is summed
     both_ways: Collection[str] = ()  # the metrics that are also counted in the other of those ways
     parts: Collection[Part] = ()
+    are_periods: bool = False
 
 
 def read_by_arm(config: Config, log: Relation) -> Config:
@@ -118,7 +119,7 @@ def summed(config: Config, log: Relation, mapped: Mapping, totals: Totals) -> Co
         log.add_column(column, "DOUBLE")
     gone = [*SEVERAL_ROWS, "predictions", "truth"]
     if by_cluster:  # those who joined late have smaller totals, so their days cannot be compared
-        needs_time = any(policy.trained_until for policy in config.policies.values())
+        needs_time = totals.are_periods or any(p.trained_until for p in config.policies.values())
         gone += ["cluster"] if needs_time else ["cluster", "time"]
     settings = {"metrics": metrics, "gamma": 1.0, "reward_depends_on": None}
     return _with(config, dict.fromkeys(gone), settings)

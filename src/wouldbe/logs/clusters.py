@@ -16,3 +16,9 @@ def hash_coefficients(seed: int) -> list[int]:
     """Of a cubic modulo PRIME: Carter and Wegman's 4-wise independent hash."""
     digests = (hashlib.sha256(f"{seed} {power}".encode()).digest() for power in range(4))
     return [int.from_bytes(digest) % PRIME for digest in digests]
+
+
+class Switchback(NamedTuple):
+    """Marks clusters as periods that follow one another."""
+
+    lanes: str | None  # a column, such as the city, each value of which has its own periods

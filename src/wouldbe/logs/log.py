@@ -19,7 +19,7 @@ from wouldbe.logs.arms import Totals, over_one_span, read_by_arm, summed
 from wouldbe.logs.catalogue import read_catalogue
 from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.chunking import in_pieces, to_chunk
-from wouldbe.logs.clusters import MIN_CLUSTERS, PRIME, FoundCluster
+from wouldbe.logs.clusters import MIN_CLUSTERS, PRIME, FoundCluster, Switchback
 from wouldbe.logs.database import Database
 from wouldbe.logs.expressions import blaming_expressions
 from wouldbe.logs.in_memory import join_arrays
@@ -48,7 +48,7 @@ class Log:
 
     groups: Sequence[str] = ()  # columns other than the cluster whose rows may not be independent
     users: str | None = None  # another such column, within which actions carry over
-    lanes: str | None = None  # one whose values each have their own run of periods
+    switchback: Switchback | None = None
     mediators: Mediators | None = None
     written: Config  # as the user gave it; for a trial, `config` is that of its present reading
     _found: FoundCluster | None = None
@@ -99,11 +99,11 @@ class Log:
         cluster: FoundCluster | None,
         groups: Sequence[str],
         users: str | None,
-        lanes: str | None,
+        switchback: Switchback | None,
     ) -> "Log":
         """Returns the log with the columns that validation found to tie its rows."""
         log = self._copy()
-        log.groups, log.users, log.lanes, log._found = groups, users, lanes, cluster
+        log.groups, log.users, log.switchback, log._found = groups, users, switchback, cluster
         if cluster:
             log._log.view = f"tied_{uuid4().hex}"
             self._database.run("renamed", view=log._log.view, source=self._log.view)
@@ -173,6 +173,13 @@ class Log:
         codes = np.zeros(keys.index.max() + 1, np.intp)
         codes[keys.index] = pd.factorize(keys, sort=True)[0]
         return codes
+
+    def lane_codes(self) -> Ints | None:
+        """The same, for the places in which a switchback's periods run side by side."""
+        if self.switchback is None:
+            return None
+        lanes = self.switchback.lanes
+        return self.codes(lanes) if lanes else np.zeros(self._log.places, np.int8)
 
     @property
     def span(self) -> tuple[datetime, datetime] | None:

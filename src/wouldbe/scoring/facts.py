@@ -32,7 +32,7 @@ class LogFacts:
     group_codes: dict[str, Ints]  # by row index, of other columns whose rows may be dependent
     users: str | None  # a column other than the cluster, within which actions carry over
     user_codes: Ints | None  # by row index
-    lane_codes: Ints | None  # the same, of the places in which periods run side by side
+    lane_codes: Ints | None  # the same, if it is a switchback
     clock: str | None  # an unmapped column that stands in for the time
     days: Ints | None  # by row index, by that column
     segment_values: dict[str, list[str]]  # by column, in the order of their codes
@@ -69,7 +69,7 @@ def facts_of(log: Log, scored: Scored) -> LogFacts:
         group_codes={name: log.codes(name) for name in log.groups},
         users=log.users,
         user_codes=log.codes(log.users) if log.users else None,
-        lane_codes=log.codes(log.lanes) if log.lanes else None,
+        lane_codes=log.lane_codes(),
         clock=clock,
         days=days,
         segment_values={name: log.segment_values(name) for name in config.segments},

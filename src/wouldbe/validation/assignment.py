@@ -104,7 +104,7 @@ class Assignment:
         share = np.sum(sizes // 2) / sizes.sum()
         # An arm that changes how many rows there are also changes which ones are later.
         if share and "time" in self.log.mapping and not self.sizes_differ:
-            yield Part("later", [config.primary], "2 * place > size + 1", float(share))
+            yield Part("later", config.deciding_metrics, "2 * place > size + 1", float(share))
 
     def ratio_finding(self) -> Finding:
         unit = f"value of {self.log.cluster!r}" if self.is_by_cluster else self.unit

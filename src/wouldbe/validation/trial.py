@@ -151,11 +151,12 @@ def _by_cluster(log: Log, assignment: Assignment, is_spanned: bool) -> tuple[Log
     if totals:
         words += f" Its total of {listing(map(repr, totals))} is divided by {number(usual)}."
     most = int(assignment.rows.sum(axis=1).max())
-    late = (
-        [] if is_spanned else list(assignment.late_parts())
-    )  # a span's events are on its first row
+    # A span's events are on its first row, and a switchback's totals keep their days.
+    late = [] if is_spanned or log.switchback else list(assignment.late_parts())
     totals += [n for n, each in recounts_in(config).items() if each.of in totals and not each.per]
-    how = Totals("cluster", most, usual, totals, assignment.unit, both_ways, late)
+    how = Totals(
+        "cluster", most, usual, totals, assignment.unit, both_ways, late, bool(log.switchback)
+    )
     return log.summed(how), words
 
 

@@ -26,7 +26,7 @@ from wouldbe.validation.feed.falls import (
 from wouldbe.validation.losses import action_name, by_action
 from wouldbe.validation.suite import FEED, Finding
 
-FALL, UNEVEN_FALL = "least_fall_in_level", "uneven_fall_in_level"
+FALL, EVEN_FALL, UNEVEN_FALL = "least_fall_in_level", "even_fall_in_level", "uneven_fall_in_level"
 MIN_DAYS = 6  # for a log to be read in days
 MAX_ACTIONS = 10  # that are tested alone
 LEVEL = 0.05  # lenient, since sound logs lie far from the fall that must be shown
@@ -38,7 +38,7 @@ class Series(NamedTuple):
     name: str
     cells: pd.DataFrame  # the rows of daily_levels.sql
     hours: int  # in a period
-    may_shrink: bool  # whether the verdict stands if all actions lose a like share of it
+    if_even: str | None  # what a fall counts as if all actions share it; None if it turns nothing
 
 
 class Shown(NamedTuple):
@@ -57,9 +57,9 @@ def ripeness_findings(log: Log) -> Iterator[Finding]:
     fine = "No deciding metric falls toward the end of the log in a way that could turn a verdict."
     for metric in config.deciding_metrics:
         for outcome in (each for each in (metric, denominator(metric)) if each in config.outcomes):
-            sizes, fault = {FALL: 0.0, UNEVEN_FALL: 0.0}, ""
+            sizes, fault = dict.fromkeys([FALL, EVEN_FALL, UNEVEN_FALL], 0.0), ""
             for series in _series(log, metric, outcome):
-                shown = falls_shown(series.cells, series.hours, series.may_shrink)
+                shown = falls_shown(series.cells, series.hours, series.if_even)
                 for each in shown:
                     sizes[each.quantity] = max(sizes[each.quantity], each.size)
                 if fallen := [
@@ -73,22 +73,22 @@ def _unmapped_findings(log: Log, clock: str) -> Iterator[Finding]:
     """By a column that only could be the decisions' time, only an uneven fall counts."""
     for metric in log.config.deciding_metrics:
         for series in _series(log, metric, metric, clock):
-            for each in falls_shown(series.cells, series.hours, may_shrink=True):
+            for each in falls_shown(series.cells, series.hours, if_even=None):
                 sizes = {each.quantity: each.size}
                 if each.quantity == UNEVEN_FALL and not FEED.allows(sizes):
                     fault = by_clock(clock, _message(log, metric, series, [each]))
                     yield Finding("unripe_outcomes", sizes, fault)
 
 
-def falls_shown(cells: pd.DataFrame, hours: int, may_shrink: bool) -> list[Shown]:
+def falls_shown(cells: pd.DataFrame, hours: int, if_even: str | None) -> list[Shown]:
     """The falls of all actions together and of each, and again those steeper than the others'."""
     season = seasons(cells["latest"].max(), cells["age"].max(), hours)
     actions = cells.groupby("action")["decisions"].sum().nlargest(MAX_ACTIONS).index
     level, likes = LEVEL / (len(actions) + 1), None if hours == DAY else season
     falls = {each: steepest_fall(_levels(cells, each), level, likes) for each in (None, *actions)}
     # A few days say too little of the swings between days to judge a fall that all actions share.
-    counts = hours == DAY and not (may_shrink and chance_if_even(cells) > LEVEL)
-    return [Shown(FALL, fall.least, each, fall) for each, fall in falls.items() if counts] + [
+    kind = None if hours != DAY else if_even if chance_if_even(cells) > LEVEL else FALL
+    return [Shown(kind, fall.least, each, fall) for each, fall in falls.items() if kind] + [
         Shown(UNEVEN_FALL, falls[each].seen, each, falls[each])
         for each in actions
         if falls[each].least > 0
@@ -110,19 +110,22 @@ def _series(log: Log, metric: str, outcome: str, clock: str | None = None) -> It
         time = clock and mapping.log.bind(clock, "").time
         return by_action(log, "daily_levels", hours=hours, clock=time, **values)
 
-    may_shrink = not (config.turning_gain(metric) or config.metrics[metric].cost)
+    if_even = None
+    if config.turning_gain(metric) or config.metrics[metric].cost:
+        # The gates see whether a larger primary metric could turn the verdict.
+        if_even = EVEN_FALL if metric == config.primary and not config.metrics[metric].per else FALL
     hours, cells = DAY, levels(mapping.outcomes[outcome], DAY)
     if cells["age"].max() + 1 < MIN_DAYS:
         hours, cells = SHORT_PERIOD, levels(mapping.outcomes[outcome], SHORT_PERIOD)
     if cells["total"].any():
-        yield Series(repr(outcome), cells, hours, may_shrink)
+        yield Series(repr(outcome), cells, hours, if_even)
     # Where most rows earn until something happens, as with retention, the zeros have yet to come.
     if 0 < cells["zeros"].sum() < cells["weight"].sum() / 2:
         zeros = cells.assign(total=cells["zeros"], squares=cells["zeros_squares"])
-        yield Series(f"the zeros of {outcome!r}", zeros, hours, may_shrink)
+        yield Series(f"the zeros of {outcome!r}", zeros, hours, if_even)
     within = "" if config.outcomes[outcome] == outcome else f" (in the metric {outcome!r})"
     parts = [
-        Series(f"the {word} events of {name!r}{within}", cells, hours, False)
+        Series(f"the {word} events of {name!r}{within}", cells, hours, FALL)
         for name, column in _open_ended_columns(log, outcome).items()
         for sign, word in SIGNS.items()
         if (cells := levels(column, hours, sign))["total"].any()

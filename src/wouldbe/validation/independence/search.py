@@ -11,7 +11,7 @@ from wouldbe.logs.clusters import MIN_CLUSTERS, FoundCluster
 from wouldbe.util.arrays import Bools, Ints
 from wouldbe.util.wording import listing
 from wouldbe.validation.independence.names import column_names
-from wouldbe.validation.independence.periods import switchback
+from wouldbe.validation.independence.periods import find_switchback
 from wouldbe.validation.independence.units import LEVEL, ONE_DRAW, Grouping, Units
 from wouldbe.validation.suite import Finding
 
@@ -39,11 +39,10 @@ class Candidate(NamedTuple):
 
 
 def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
-    if log.config.independent:
-        return log, []
     names, thinning = column_names(log), -(-log.rows // MAX_ROWS)
-    keys = log.hashed_keys(names.tried, thinning) if names.tried else pd.DataFrame()
-    keys = keys[[name for name in names.tried if _recurs(keys[name].to_numpy())]]
+    tried = [] if log.config.independent else names.tried
+    keys = log.hashed_keys(tried, thinning) if tried else pd.DataFrame()
+    keys = keys[[name for name in tried if _recurs(keys[name].to_numpy())]]
     if keys.empty and not (log.cluster and "time" in log.mapping):
         return log, []
     units = Units.of(log, thinning)
@@ -68,18 +67,23 @@ def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
     held = candidates[cluster.column].value if cluster else units.cluster
     others = [each for name, each in candidates.items() if name not in names.strata]
     user = _user(units, held, others) if cluster or log.cluster else None
-    if user and not is_kept and _holds(user.value, held):  # as a user holds sessions
-        cluster, user = user.column, None
+    findings = [_unheld(each.column.column) for each in draws]
+    if user and _holds(user.value, held):  # as a user holds sessions
+        findings += [_too_fine(log, user.column.column)] if is_kept else []
+        cluster, user = (cluster, user) if is_kept else (user.column, None)
     # A cluster cannot hold columns that cut across it, so those are treated as days are.
     groups = [tie.column.column for tie in ties if tie.column != cluster and tie.effects_differ]
     held = candidates[cluster.column].value if cluster else units.cluster
-    coarser = {name: each.value for name, each in candidates.items() if _holds(each.value, held)}
-    lanes, cycles = switchback(units, held, coarser)
-    findings = [*(_unheld(each.column.column) for each in draws), *cycles][:1]
+    switchback = None
+    if cluster or log.cluster:
+        coarser = {n: each.value for n, each in candidates.items() if _holds(each.value, held)}
+        switchback, cycles = find_switchback(units, held, coarser)
+        findings += cycles
+    findings = findings[:1]
     if cluster or groups:
         findings.insert(0, _found(log, cluster, groups))
     users = user.column.column if user else None
-    return log.tied_by(cluster, groups, users, lanes), findings
+    return log.tied_by(cluster, groups, users, switchback), findings
 
 
 def _found(log: Log, cluster: FoundCluster | None, groups: list[str]) -> Finding:
@@ -105,6 +109,14 @@ def _unheld(name: str) -> Finding:
         "allow, and the intervals do not count them as one draw. If the test was randomised by "
         f"it, set `columns.cluster: {name}`. If the logger chose by it, correct the propensities. "
         "If it was recorded after the decision, leave it out of the log."
+    )
+    return Finding("undeclared_cluster", {"draws_across_clusters": 1}, fault)
+
+
+def _too_fine(log: Log, user: str) -> Finding:
+    fault = (
+        f"An action changes what follows for the same {user!r}, which totals for each "
+        f"{log.cluster!r} leave out. Set `columns.cluster: {user}`."
     )
     return Finding("undeclared_cluster", {"draws_across_clusters": 1}, fault)
 

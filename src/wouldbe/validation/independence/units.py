@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from wouldbe.inference.groups import GroupSums, Membership
-from wouldbe.inference.steps import last_of_ties, running_sum
+from wouldbe.inference.steps import is_last, last_of_ties, running_sum
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.clusters import MIN_CLUSTERS
@@ -201,7 +201,8 @@ class Grouping:
 
     @property
     def carry_over(self) -> float:
-        """The p-value of rewards moving with a value's earlier actions more than with its later.
+        """The p-value of rewards moving with a value's earlier actions more than with its later,
+        or of its last action differing from its first, as it does if one drives users away.
 
         Those of the same time count as earlier. Ties that chance explains are taken off, so that a
         column recorded after the decision, which links all of its rows alike, still cancels.
@@ -218,8 +219,9 @@ class Grouping:
         for draw in (each[order] for each in self.units.draws):
             through, whole = running_sum(step, draw)[ends], np.bincount(value, draw)[value]
             lead = (through - draw) - (whole - through) - self.units.tie_rate * (whole - draw)
-            for residual in self.units.residuals:
-                sums = np.bincount(value, lead * residual[order])
+            turn = draw * (1.0 * is_last(step) - (step == 0))
+            for terms in (turn, *(lead * residual[order] for residual in self.units.residuals)):
+                sums = np.bincount(value, terms)
                 z = max(z, abs(_ratio(sums.sum(), np.sqrt(sums @ sums))))
         return float(2 * ndtr(-z))
 

@@ -1,6 +1,9 @@
-"""Whether reward events that name no decision could turn a verdict."""
+"""Whether outcomes that all actions lack alike could turn a verdict.
 
-from collections.abc import Iterator
+Such a loss keeps a gain's sign, and matters only against a cost, a margin or a minimum gain.
+"""
+
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -9,20 +12,37 @@ from wouldbe.config.schema import denominator
 from wouldbe.diagnostics.weights import spend
 from wouldbe.estimation.estimates import Estimates
 from wouldbe.inference.multiplicity import verdict_tail
-from wouldbe.result import Reason
+from wouldbe.result import Check, Reason
 from wouldbe.util.wording import percent
 
+MANY_TIMES = 1e6  # nothing bounds how much has yet to come
 
-def orphan_doubts(estimates: Estimates, policy: str) -> Iterator[Reason]:
+
+def undercounts(estimates: Estimates, checks: list[Check], policy: str) -> Iterator[Reason]:
+    if estimates.is_baseline(policy):
+        return
+    yield from _orphans(estimates, policy)
+    for check in (c for c in checks if c.name == "unripe_outcomes" and c.status == "warn"):
+        seen, primary = _outcome(estimates, policy, {}), estimates.config.primary
+        if seen != _outcome(estimates, policy, {primary: MANY_TIMES}) or not seen:
+            yield Reason(code=check.name, message=check.message)
+
+
+def _orphans(estimates: Estimates, policy: str) -> Iterator[Reason]:
     """Events that name no decision may be other traffic's, or this log's with their ids lost.
 
-    No log can tell which, so a verdict must stand either way. An even loss keeps a gain's sign,
-    and matters only against a cost, a margin or a minimum gain.
+    No log can tell which, so a verdict must stand either way.
     """
-    if not (share := estimates.facts.orphan_share) or estimates.is_baseline(policy):
+    facts = estimates.facts
+    if not 0 < (share := facts.orphan_share) < 1:
         return
-    seen = _outcome(estimates, policy, 1)
-    if seen and share < 1 and seen != _outcome(estimates, policy, 1 / (1 - share)):
+    scales = {
+        n: 1 / (1 - share)
+        for n, text in facts.written.outcomes.items()
+        if text in facts.from_events
+    }
+    seen = _outcome(estimates, policy, {})
+    if seen and seen != _outcome(estimates, policy, scales):
         message = (
             f"The gains point to `{seen}`, but {percent(share)} of reward events name no logged "
             "decision. If they are this log's and lost their ids, the verdict could be another."
@@ -30,16 +50,13 @@ def orphan_doubts(estimates: Estimates, policy: str) -> Iterator[Reason]:
         yield Reason(code="reward_orphans", message=message)
 
 
-def _outcome(estimates: Estimates, policy: str, scale: float) -> str | None:
-    """What the gains would settle, had every action `scale` times its reward events."""
+def _outcome(estimates: Estimates, policy: str, scales: Mapping[str, float]) -> str | None:
+    """What the gains would settle, had every action so many times each of these outcomes."""
     config, written, clearance = estimates.config, estimates.facts.written, {}
     tail = verdict_tail(config.decision.confidence, candidates=1)
     for name in config.deciding_metrics:
         metric = written.metrics[name]
-        top, bottom = (
-            scale if text in estimates.facts.from_events else 1
-            for text in (metric.column, metric.per)
-        )
+        top, bottom = scales.get(name, 1), scales.get(denominator(name), 1)
         cost = _cost(estimates, policy, name) - _cost(estimates, config.baseline, name)
         gain = np.array(estimates.gain(policy, name).interval(tail))
         restored = (top * (gain + cost) - cost) / bottom

@@ -1,6 +1,7 @@
 """Effects that reach a user's later slates, episodes and periods, and gains that do not last."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from kit import codes
 from worlds.traps import returning, switchbacks
@@ -70,6 +71,35 @@ def test_carry_over_is_sized_across_chunks(name, shift, monkeypatch):
     policy = judge(WORLDS[name](0, None))
     assert codes(policy)[0] == "carry_over"
     assert figure(policy) == pytest.approx(shift, rel=0.35)
+
+
+def untidy(name):
+    case = WORLDS["cities whose hours borrow from the next"](0, None)
+    log, rng = case.log, np.random.default_rng(0)
+    if name == "late stamps":
+        log["at"] += pd.to_timedelta(rng.integers(600, size=len(log)), unit="s")
+    elif name == "some cities missing":
+        log["city"] = log["city"].mask(rng.random(len(log)) < 0.02)
+    else:
+        case.config["policies"]["candidate"] = {"learn": "tree"}
+        case.config["columns"]["features"] = ["city"]
+    return case
+
+
+@pytest.mark.parametrize("name", ["late stamps", "some cities missing", "a learned policy"])
+def test_periods_need_not_be_tidy(name):
+    assert figure(judge(untidy(name))) == pytest.approx(-0.4, rel=0.35)
+
+
+def test_totals_need_the_periods_without_a_row():
+    assert (
+        codes(judge(switchbacks.cities(0, None, now=3, total=True, rows=1.5)))[0] == "empty_periods"
+    )
+
+
+def test_the_sessions_of_users_are_no_periods():
+    case = WORLDS["sessions that do not repel, in totals"](0, None)
+    assert judge(case._replace(log=case.log.sample(frac=0.7, random_state=0))).verdict == "launch"
 
 
 def test_late_recounts_are_no_metrics_of_the_result():

@@ -15,7 +15,7 @@ from wouldbe.config import Config, denominator
 from wouldbe.inference.reducer import Measurement
 from wouldbe.kinds.carry_over import Shift, ShiftTest, unsettling
 from wouldbe.kinds.pasts import Parts, by_decision
-from wouldbe.kinds.scored import Scope, ScoredChunk, scope_of
+from wouldbe.kinds.scored import ScoredChunk
 from wouldbe.util.arrays import Floats, Ints
 from wouldbe.util.workers import fold
 
@@ -35,8 +35,8 @@ def period_shift(
     config: Config, parts: Parts, policy: str, metric: str, gain: Measurement, lanes: Ints
 ) -> Shift | None:
     """`lanes` numbers, by row index, the places that switch side by side, such as cities."""
-    names, scope = (policy, config.baseline), scope_of(config, policy)
-    periods = pd.concat(fold(parts, partial(_sums, config, names, metric, scope)))
+    # All periods count, even those that the policy learned from: it did not learn their order.
+    periods = pd.concat(fold(parts, partial(_sums, config, (policy, config.baseline), metric)))
     previous = previous_in_lane(lanes[periods["first"]], periods["start"].to_numpy())
     influences = [_influences(periods, side) for side in range(2)]
 
@@ -89,12 +89,11 @@ def _influences(periods: pd.DataFrame, side: int) -> _Influences:
 
 
 def _sums(
-    config: Config, policies: tuple[str, str], metric: str, scope: Scope, whole: ScoredChunk
+    config: Config, policies: tuple[str, str], metric: str, whole: ScoredChunk
 ) -> list[pd.DataFrame]:
-    part = by_decision(whole)
-    view, outcomes = part.within(scope), {"": metric, "per ": denominator(metric)}
+    view, outcomes = by_decision(whole), {"": metric, "per ": denominator(metric)}
     counts = np.ones(len(view.row_index)) if view.sample_weight is None else view.sample_weight
-    sums, times = {"rows": counts}, np.asarray(part.time).astype(np.int64)
+    sums = {"rows": counts}
     for side, policy in enumerate(policies):
         sums[f"draw{side}"] = counts * view[policy, metric].draw
         for prefix, outcome in outcomes.items():
@@ -102,7 +101,7 @@ def _sums(
                 s = view[policy, outcome]
                 sums[f"{prefix}value{side}"] = counts * (s.v_hat + s.weight * s.residual)
                 sums[f"{prefix}error{side}"] = counts * s.residual
-    places = {"first": view.row_index, "start": times if view.rows is None else times[view.rows]}
+    places = {"first": view.row_index, "start": np.asarray(view.time).astype(np.int64)}
     period = np.arange(len(counts)) if view.cluster is None else view.cluster
     periods = pd.DataFrame(sums).groupby(period).sum()
     for side in range(2):

@@ -70,7 +70,9 @@ def read_trial(rows: Log) -> Reading:
         ties += changing
         if not shape.unit_key:
             log, repeats = with_single_counts(log, "cluster")
-        log, words = _by_cluster(log, assignment, is_spanned)
+        by_row, (log, words) = log, _by_cluster(log, assignment, is_spanned)
+        if by_row.users and not log.users:
+            ties.append(_outlasting_finding(by_row))
     rivals = list(rival_findings(log))
     if not assignment.is_by_cluster and log.written.columns.arm and shape.is_one_choice:
         try:
@@ -97,6 +99,15 @@ def _baseline_finding(log: Log, words: str) -> Finding:
     return Finding(
         "arms", {"arms_in_the_baseline": len(log.config.shares) * is_whole}, fault, words
     )
+
+
+def _outlasting_finding(log: Log) -> Finding:
+    fault = (
+        f"An action changes what follows for the same {log.users!r}, which totals for each "
+        f"{log.cluster!r} leave out. Set `columns.cluster: {log.users}` if that holds each one "
+        "whole, or run a trial by it."
+    )
+    return Finding("undeclared_cluster", {"draws_across_clusters": 1}, fault)
 
 
 def _needs_totals(log: Log, assignment: Assignment) -> bool:

@@ -1,46 +1,72 @@
 """Clusters that are a switchback's periods: where they run side by side, and if they were drawn."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
+from wouldbe.config import Config
 from wouldbe.kinds.periods import previous_in_lane
-from wouldbe.logs.clusters import Switchback
+from wouldbe.logs.clusters import MIN_CLUSTERS, Switchback
 from wouldbe.util.arrays import Ints
+from wouldbe.util.wording import percent
 from wouldbe.validation.independence.units import LEVEL, ONE_DRAW, Grouping, Units
 from wouldbe.validation.suite import Finding
 
 IN_TURN = 0.9  # of clusters must follow the one before, for them to be periods
+ALL_IN_TURN = 0.99  # more than the sessions of a quiet site do
 CYCLES = {"hour of the day": "hour", "day of the week": "day_of_week"}
 
 
 def find_switchback(
-    units: Units, cluster: Ints, columns: Mapping[str, Ints]
+    config: Config, units: Units, cluster: Ints, columns: Mapping[str, Ints]
 ) -> tuple[Switchback | None, list[Finding]]:
-    """`columns` are those that hold each cluster whole."""
-    first = np.unique(cluster, return_index=True)[1]
-    has_rows = len(first) < len(cluster)
-    if units.time is None or (has_rows and Grouping(units, cluster).stickiness[0] <= ONE_DRAW):
+    _, first, sizes = np.unique(cluster, return_index=True, return_counts=True)
+    if units.time is None or (
+        sizes.max() > 1 and Grouping(units, cluster).stickiness[0] <= ONE_DRAW
+    ):
         return None, []
     starts, ends = pd.Series(units.time).groupby(cluster).agg(["min", "max"]).to_numpy().T
     lanes: dict[str | None, Ints] = {None: 0 * first}
-    lanes.update({name: value[first] for name, value in columns.items()})
+    for name, value in columns.items():
+        if np.mean(value == value[first][cluster]) >= IN_TURN:  # it may have some gaps
+            lanes[name] = value[first]
     shares = {name: _share_in_turn(lane, starts, ends) for name, lane in lanes.items()}
-    name = max(lanes, key=lambda each: (shares[each], -lanes[each].max()))
-    if shares[name] < IN_TURN:
+    best = max(lanes, key=lambda each: (shares[each], -lanes[each].max()))
+    if shares[best] < IN_TURN:
         return None, []
-    return Switchback(name), list(_cycle_findings(units.only(first), starts))
+    findings = list(islice(_cycle_findings(units.only(first), starts), 1))
+    has_totals = any(config.metrics[name].total for name in config.deciding_metrics)
+    if has_totals and shares[best] >= ALL_IN_TURN and sizes.max() > 1:
+        findings.append(_emptiness_finding(sizes))
+    return Switchback(best), findings
 
 
 def _share_in_turn(lane: Ints, starts: Ints, ends: Ints) -> float:
-    """Those that begin after the last has ended or, if they are instants, at the usual step."""
+    """Of the clusters that take time, those that are half over when the next begins.
+
+    Rows that stand for whole periods take none, and then most follow at one step.
+    """
     previous = previous_in_lane(lane, starts)
-    gaps = (starts - ends[previous])[previous >= 0]
-    if not len(gaps):
-        return 0.0
-    is_usual = np.median(ends - starts) > 0 or gaps == np.median(gaps)
-    return float(np.mean((gaps > 0) & is_usual))
+    steps, lengths = ((each - starts[previous])[previous >= 0] for each in (starts, ends[previous]))
+    if np.count_nonzero(lengths) > len(lengths) * (1 - IN_TURN):
+        # A user's sessions follow one another too, but among many lanes and with long pauses.
+        is_sparse = len(np.unique(lane)) >= MIN_CLUSTERS and np.median(steps - 2 * lengths) > 0
+        return 0.0 if is_sparse else float(np.mean((2 * steps > lengths)[lengths > 0]))
+    is_regular = len(steps) and np.mean(steps == np.median(steps)) > 0.5
+    return float(np.mean(steps > 0)) if is_regular else 0.0
+
+
+def _emptiness_finding(sizes: Ints) -> Finding:
+    """Those with one row and with two show how many have none (Chao, 1984)."""
+    ones, twos = (np.count_nonzero(sizes == rows) for rows in (1, 2))
+    empty = ones * (ones - 1) / (2 * (twos + 1))
+    fault = (
+        f"{percent(ones / len(sizes))} of periods have a single row, so others must have none, and "
+        "their totals of zero are missing. Give one row for each period, with its totals."
+    )
+    return Finding("empty_periods", {"share_of_periods_empty": empty / (empty + len(sizes))}, fault)
 
 
 def _cycle_findings(periods: Units, starts: Ints) -> Iterator[Finding]:

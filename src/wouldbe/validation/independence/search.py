@@ -67,19 +67,17 @@ def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
     held = candidates[cluster.column].value if cluster else units.cluster
     others = [each for name, each in candidates.items() if name not in names.strata]
     user = _user(units, held, others) if cluster or log.cluster else None
-    findings = [_unheld(each.column.column) for each in draws]
-    if user and _holds(user.value, held):  # as a user holds sessions
-        findings += [_too_fine(log, user.column.column)] if is_kept else []
-        cluster, user = (cluster, user) if is_kept else (user.column, None)
+    findings = [_unheld(each.column.column) for each in draws[:1]]
+    if user and not is_kept and _holds(user.value, held):  # as a user holds sessions
+        cluster, user = user.column, None
     # A cluster cannot hold columns that cut across it, so those are treated as days are.
     groups = [tie.column.column for tie in ties if tie.column != cluster and tie.effects_differ]
     held = candidates[cluster.column].value if cluster else units.cluster
-    switchback = None
+    switchback, of_periods = None, list[Finding]()
     if cluster or log.cluster:
-        coarser = {n: each.value for n, each in candidates.items() if _holds(each.value, held)}
-        switchback, cycles = find_switchback(units, held, coarser)
-        findings += cycles
-    findings = findings[:1]
+        values = {name: each.value for name, each in candidates.items()}
+        switchback, of_periods = find_switchback(log.written, units, held, values)
+    findings += of_periods
     if cluster or groups:
         findings.insert(0, _found(log, cluster, groups))
     users = user.column.column if user else None
@@ -109,14 +107,6 @@ def _unheld(name: str) -> Finding:
         "allow, and the intervals do not count them as one draw. If the test was randomised by "
         f"it, set `columns.cluster: {name}`. If the logger chose by it, correct the propensities. "
         "If it was recorded after the decision, leave it out of the log."
-    )
-    return Finding("undeclared_cluster", {"draws_across_clusters": 1}, fault)
-
-
-def _too_fine(log: Log, user: str) -> Finding:
-    fault = (
-        f"An action changes what follows for the same {user!r}, which totals for each "
-        f"{log.cluster!r} leave out. Set `columns.cluster: {user}`."
     )
     return Finding("undeclared_cluster", {"draws_across_clusters": 1}, fault)
 

@@ -8,9 +8,11 @@ from collections import Counter
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import trials
 from tables import show
 from worlds import episodes, one_step, recommenders
+from worlds.traps import switchbacks
 
 import wouldbe
 
@@ -20,11 +22,14 @@ FROM_TESTS = {"carry_over", "gain_faded", "jump", "not_markov"}  # doubts that n
 def with_bystanders(world, seed, mapped=(("time", "at"),)):
     """Adds times, users who return and a region, none of which bears on anything."""
     (log, config, *_), rng = world(seed), np.random.default_rng([seed, 2])
-    seconds = np.sort(rng.integers(28 * 86_400, size=len(log)))
+    key = config["columns"].get("slate") or config["columns"].get("episode")
+    unit = pd.factorize(log[key])[0] if key else np.arange(len(log))
+    units = unit.max() + 1
+    seconds = np.sort(rng.integers(28 * 86_400, size=units))[unit]
     log = log.assign(
         at=np.datetime64("2026-01-01T00:00:00") + seconds.astype("timedelta64[s]"),
-        visitor=rng.integers(len(log) // 4, size=len(log)),
-        region=rng.integers(8, size=len(log)),
+        visitor=rng.integers(units // 4, size=units)[unit],
+        region=rng.integers(8, size=units)[unit],
     )
     config["columns"].update(mapped)
     return log, config
@@ -45,6 +50,11 @@ WORLDS = {
     "slate": recommenders.slate,
     "episodes": episodes.WORLDS["Varying length"],
     "episodes, markov": episodes.WORLDS["Gridworld, markov"],
+    "slate, users declared": partial(with_bystanders, recommenders.slate, mapped=USERS),
+    "episodes, users declared": partial(
+        with_bystanders, episodes.WORLDS["Varying length"], mapped=USERS
+    ),
+    "switchback": partial(switchbacks.cities, _=None, now=0.15),
 }
 
 

@@ -15,7 +15,8 @@ from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.quantities import Quantity
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
-from wouldbe.kinds.carry_over import MovedRows, Shift, moved_rows, unseen_shift
+from wouldbe.kinds.carry_over import Shift, unseen_shift
+from wouldbe.kinds.churn import MovedRows, moved_rows
 from wouldbe.kinds.pasts import UserPasts
 from wouldbe.kinds.periods import period_shift
 from wouldbe.result import Reason

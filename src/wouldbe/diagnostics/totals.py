@@ -61,12 +61,8 @@ def _fades(estimates: Estimates, policy: str, name: str, recount: Recount) -> bo
     [fall] = measure(estimates.scored.parts, [whole - part]).values()
     span = estimates.facts.span
     has_weeks = span and (span[1].date() - span[0].date()).days + 1 >= 2 * WEEK
-    level = (
-        DECAY_LEVEL
-        if has_weeks and (recount.of, recount.how) == (config.primary, "half")
-        else LEVEL
-    )
-    return bool(side * fall.value > -ndtri(level) * fall.se)
+    is_decay = has_weeks and recount.how == "half" and recount.of == config.primary
+    return bool(side * fall.value > -ndtri(DECAY_LEVEL if is_decay else LEVEL) * fall.se)
 
 
 def _sides(estimates: Estimates, policy: str, metric: str, bar_of: str) -> list[int]:

@@ -21,7 +21,7 @@ from wouldbe.inference.uncertain import (
     Uncertain,
 )
 from wouldbe.kinds.base import Assessment
-from wouldbe.kinds.carry_over import shortfall_by_draw
+from wouldbe.kinds.churn import shortfall_by_draw
 from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Estimate
 from wouldbe.scoring.aggregates import PolicyAggregates

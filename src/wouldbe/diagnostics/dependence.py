@@ -94,8 +94,10 @@ def _moved(
 ) -> Reason:
     config, unit = estimates.config, estimates.config.shape.unit
     remedy = BY_USER if config.shape.step_key or config.arms else AS_EPISODES
-    if config.arms and moved.is_one_draw:
-        remedy = ALL_ROWS if config.metrics[metric].total else RUN_ON
+    if moved.is_one_draw and not config.metrics[metric].total:
+        remedy = RUN_ON
+    elif moved.is_one_draw and config.arms:
+        remedy = ALL_ROWS
     message = (
         f"The actions change how many {unit}s each {user} has: the policy would bring about "
         f"{percent(abs(moved.rows))} {'more' if moved.rows > 0 else 'fewer'}. With those counted, "

@@ -5,7 +5,7 @@ e_{j+L}) is what the next L periods owe to those draws, to first order. Each dra
 terms are uncorrelated even if the periods' outcomes are not (Bojinov and Shephard, 2019).
 """
 
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +40,7 @@ def period_shift(
     previous = previous_in_lane(lanes[periods["first"]], periods["start"].to_numpy())
     influences = [_influences(periods, side) for side in range(2)]
 
+    @cache
     def owed(lags: int, part: str) -> Measurement:
         own, baseline = (
             periods[f"draw{side}"].to_numpy() * _ahead(getattr(each, part), previous, lags)

@@ -27,7 +27,7 @@ LOGGERS_ARM = "logging arm"  # in a result, `logging` is the trial as a whole
 SEVERAL_ROWS = "episode", "step", "truncated", "slate", "position"
 
 
-class Part(NamedTuple):
+class LatePart(NamedTuple):
     """Some late rows, on which metrics are counted again."""
 
     how: str  # a key of RECOUNTINGS
@@ -45,7 +45,7 @@ class Totals(NamedTuple):
     of_clusters: Collection[str] = ()  # the metrics that become a cluster's total, and not its mean
     row: str = "decision"  # the noun for what is summed
     both_ways: Collection[str] = ()  # the metrics that are also counted in the other of those ways
-    parts: Collection[Part] = ()
+    parts: Collection[LatePart] = ()
     are_periods: bool = False
 
 

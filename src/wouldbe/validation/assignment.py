@@ -9,7 +9,7 @@ from scipy.special import betainc, ndtr
 
 from wouldbe.inference.groups import WEEK
 from wouldbe.logs import Log
-from wouldbe.logs.arms import Part
+from wouldbe.logs.arms import LatePart
 from wouldbe.logs.database import literal
 from wouldbe.util.arrays import Bools, Floats, Ints
 from wouldbe.util.merging import merge
@@ -88,7 +88,7 @@ class Assignment:
         z = np.abs(gaps) / np.sqrt(np.maximum(variances, 1e-12))
         return bool(2 * ndtr(-z.max()) * _tests(len(units)) < SIZES_LEVEL)
 
-    def late_parts(self) -> Iterator[Part]:
+    def late_parts(self) -> Iterator[LatePart]:
         """The log's last half and quarter, and the later half of each cluster's rows."""
         config, end = self.log.config, max(self.daily) + 1
         rows = {day: decisions.sum() for day, (decisions, _) in self.daily.items()}
@@ -99,12 +99,14 @@ class Assignment:
             share = sum(n for day, n in rows.items() if day >= end - length) / sum(rows.values())
             start = np.datetime64(end - length, "D").astype("datetime64[s]").item()
             if share < 1:
-                yield Part(how, config.deciding_metrics, f"time >= {literal(start)}", float(share))
+                yield LatePart(
+                    how, config.deciding_metrics, f"time >= {literal(start)}", float(share)
+                )
         sizes = self.rows.sum(axis=1)
         share = np.sum(sizes // 2) / sizes.sum()
         # An arm that changes how many rows there are also changes which ones are later.
         if share and "time" in self.log.mapping and not self.sizes_differ:
-            yield Part("later", config.deciding_metrics, "2 * place > size + 1", float(share))
+            yield LatePart("later", config.deciding_metrics, "2 * place > size + 1", float(share))
 
     def ratio_finding(self) -> Finding:
         unit = f"value of {self.log.cluster!r}" if self.is_by_cluster else self.unit

@@ -135,7 +135,11 @@ class Scores:
         return values
 
     def capped(self, cap: float) -> Capped:
-        return Capped(1.0, np.minimum(self.weight, cap))
+        return Capped(1.0, self.weight if self._largest <= cap else np.minimum(self.weight, cap))
+
+    @cached_property
+    def _largest(self) -> float:
+        return float(self.weight.max(initial=0))
 
     def excess(self, cap: float) -> Floats | None:
         """The policy's mass above the cap: by action if the tables are known, else as drawn."""
@@ -170,7 +174,7 @@ class Scores:
         return self.per_unit(self.or_zeros(None))
 
     def or_zeros(self, values: Floats | None) -> Floats:
-        return np.zeros_like(self.reward) if values is None else values
+        return np.broadcast_to(0.0, self.reward.shape) if values is None else values
 
 
 @dataclass(frozen=True)

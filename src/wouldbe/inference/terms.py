@@ -74,7 +74,7 @@ class Ratio(NamedTuple):
 def total(values: Floats, weight: Floats | Bools | None, by: Segments | None = None) -> Numbers:
     if by:
         return np.bincount(by.code, values if weight is None else values * weight, by.values)
-    return float(values.sum() if weight is None else np.einsum("i,i", values, weight))
+    return float(values.sum() if weight is None else values @ weight)
 
 
 def at_rows(values: Numbers, by: Segments | None) -> Numbers:

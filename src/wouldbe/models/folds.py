@@ -16,7 +16,7 @@ def diagnostic_rows(actions: int) -> int:
 
 # The training sample is the rows with the smallest hashes, so the splits use later digits.
 def fold_of(split_hash: Floats, folds: int) -> Ints:
-    return (split_hash * 2**30).astype(np.int64) % folds
+    return ((split_hash * 2**30).astype(np.uint32) % folds).astype(np.intp)
 
 
 class TrainingSplit(NamedTuple):

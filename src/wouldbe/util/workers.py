@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wouldbe.util.merging import merge
-from wouldbe.util.threads import in_threads
+from wouldbe.util.threads import in_threads, without_blas_threads
 
 
 class Workers(NamedTuple):
@@ -57,7 +57,8 @@ def fold[Item, Sums](parts: Sequence[Callable[[], Item]], tally: Callable[[Item]
 
     def of_shard(shard: int, shards: int) -> Any:
         own = parts[shard * len(parts) // shards : (shard + 1) * len(parts) // shards]
-        return reduce(merge, in_threads(tally_quietly, own), None)
+        with without_blas_threads():
+            return reduce(merge, in_threads(tally_quietly, own), None)
 
     sums: Sums = by_shard(of_shard) if len(parts) > 1 else of_shard(0, 1)
     return sums

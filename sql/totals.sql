@@ -8,14 +8,21 @@ with steps as (
     from {{ mapped.view }}
 ),
 
-totals as (
+-- One sort serves every sum.
+lists as (
     select
         arg_min(row_index, place) as __place,
-        {% for name, value in sums.items() %}
-        sum(({{ value }})::double order by row_index) as {{ name | identifier }},
-        {% endfor %}
+        list([{% for value in sums.values() %}({{ value }})::double, {% endfor %}] order by row_index) as rows
     from steps
     group by {{ by }}
+),
+
+totals as (
+    select __place,
+        {% for name in sums %}
+        list_sum([terms[{{ loop.index }}] for terms in rows]) as {{ name | identifier }},
+        {% endfor %}
+    from lists
 )
 
 select * from {{ source }} join totals using (__place)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from wouldbe.config.schema import Config, Metric
+from wouldbe.config.schema import Config, Metric, denominator
 
 
 class Recount(Metric):
@@ -82,6 +82,10 @@ def recount_of(config: Config, name: str, how: str, **changes: Any) -> Recount:
 
 def recounts_in(config: Config) -> dict[str, Recount]:
     return {name: each for name, each in config.metrics.items() if isinstance(each, Recount)}
+
+
+def stated_outcomes(config: Config) -> set[str]:
+    return {each for name in stated_metrics(config) for each in (name, denominator(name))}
 
 
 def stated_metrics(config: Config) -> list[str]:

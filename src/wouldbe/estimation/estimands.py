@@ -6,6 +6,7 @@ from itertools import combinations, product
 from math import inf
 
 from wouldbe.config import LOGGER, Config, denominator
+from wouldbe.config.recounts import stated_metrics
 from wouldbe.estimators import auxiliary
 from wouldbe.estimators.calibrated import HEADLINE, Tuning, calibrated_dr
 from wouldbe.inference.allowances import Limits
@@ -184,6 +185,8 @@ class Estimands:
         yield from self.value(policy, metric, scope)
         yield from self.gain(policy, metric, scope)
         yield from self.relative_gain(policy, metric)
+        if metric not in stated_metrics(self.config):
+            return
         for estimator in self.fitted.scorer.estimators:
             if not self.why_not(estimator, policy):
                 yield self.textbook(estimator, policy, metric)

@@ -1,7 +1,7 @@
 """Features as a numeric matrix. Saved policies name these classes and their attributes."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple, Self
@@ -28,6 +28,10 @@ class Inputs(NamedTuple):
 
     def take(self, rows: Any) -> "Inputs":
         return Inputs(*(rows_of(table, rows) for table in self))
+
+    def only(self, names: Collection[str]) -> "Inputs":
+        """With no columns in the other tables, which then cost nothing to copy."""
+        return self._replace(**{k: v[:, :0] for k, v in self._asdict().items() if k not in names})
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """The layers of the reward model. Each fits what the layers before it left unexplained."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -15,7 +15,7 @@ from wouldbe.logs.chunk import Chunk
 from wouldbe.models.encoding import Inputs
 from wouldbe.models.ridge import gcv, ridge_path
 from wouldbe.models.user_models import NamedColumns, fit_weighted
-from wouldbe.util.arrays import Bools, Floats, Ints, row_dot, rows_of
+from wouldbe.util.arrays import Bools, Floats, Ints, at_action, row_dot, rows_of
 from wouldbe.util.private import private
 from wouldbe.util.threads import without_openmp
 
@@ -38,6 +38,7 @@ class Examples(NamedTuple):
 class Layer:
     actions: int
     name = ""
+    reads: ClassVar[Collection[str]] = Inputs._fields
 
     @property
     def passes(self) -> int:
@@ -65,7 +66,7 @@ class Layer:
 class ActionMeans(Layer):
     """Each action's mean, shrunk toward the overall mean by as much as its noise warrants."""
 
-    name = "action means"
+    name, reads = "action means", ()
 
     def fit(self, examples: Examples) -> Self:
         _, action, target, weight = examples
@@ -95,7 +96,7 @@ class Ridge(Layer):
     """
 
     straight: int  # columns before the hinges
-    name = "ridge"
+    name, reads = "ridge", ("linear",)
     MAX_CELLS = 4_000_000
     OWN_PENALTIES, SHARED_PENALTIES = (3.0, 15.0, 100.0, 1e3, 1e5), np.array([1.0, 30.0, 1e3])
 
@@ -136,6 +137,8 @@ class Ridge(Layer):
         return fits
 
     def at(self, inputs: Inputs, action: Ints) -> Floats:
+        if self.actions <= self.own.shape[1]:  # the table is then the smaller array
+            return at_action(Ridge.table(self, inputs), action)
         own = inputs.linear[:, : self.own.shape[1]]
         return np.asarray(inputs.linear @ self.shared + row_dot(own, self.own[action]))
 
@@ -196,7 +199,7 @@ class Trees(Layer):
 
     is_text: list[bool]
     seed: int
-    name = "trees"
+    name, reads = "trees", ("raw",)
 
     def fit(self, examples: Examples) -> Self:
         inputs, action, target, weight = examples

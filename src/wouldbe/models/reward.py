@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wouldbe.config import Config
+from wouldbe.config.recounts import stated_outcomes
 from wouldbe.logs.chunk import Chunk
 from wouldbe.models.catalogue import Items
 from wouldbe.models.encoding import Encoder, Inputs
@@ -103,16 +104,20 @@ def fit_rewards(
     config: Config, layers: Sequence[Layer], sample: Chunk, inputs: Inputs
 ) -> dict[str, RewardModel]:
     """Cross-fits a model of each outcome, before costs."""
+    linear = list(takewhile(lambda layer: not isinstance(layer, Trees), layers))
+    trees, stated = list(layers[len(linear) :]), stated_outcomes(config)
     if inputs.keys.size and not isinstance(layers[0], UserLayer):
         # No saved policy gets this layer: it moves all actions alike, and holds the log's values.
-        first = list(takewhile(lambda layer: not isinstance(layer, Trees), layers))
-        layers = [*first, ValueMeans(layers[0].actions), *layers[len(first) :]]
+        linear.append(ValueMeans(layers[0].actions))
     folds = config.models.folds
     fold, examples = fold_of(sample.split_hash, folds), partial(Examples.of, sample, inputs)
-    return {
-        outcome: cross_fit(layers, examples(sample.outcomes[outcome]), fold, folds)
-        for outcome in config.modelled_outcomes
-    }
+
+    def fit(outcome: str) -> RewardModel:
+        """Trees are not worth their time on a recount that serves only a test."""
+        stack = linear + trees * (outcome in stated)
+        return cross_fit(stack, examples(sample.outcomes[outcome]), fold, folds)
+
+    return {outcome: fit(outcome) for outcome in config.modelled_outcomes}
 
 
 def layer_scores(models: Mapping[str, RewardModel]) -> TableData:
@@ -177,7 +182,8 @@ def _suited(layers: Sequence[Layer], target: Floats) -> Sequence[Layer]:
 
 def _fit_fold(layer: Layer, examples: Examples, job: tuple[Any, Floats]) -> tuple[Layer, Floats]:
     training, target = job
-    fitted = copy(layer).fit(examples._replace(target=target).take(training))
+    read = examples._replace(inputs=examples.inputs.only(layer.reads), target=target)
+    fitted = copy(layer).fit(read.take(training))
     return fitted, fitted.at(examples.inputs, examples.action)
 
 

@@ -8,7 +8,8 @@ from worlds.traps import returning, switchbacks
 from worlds.traps.counting import platforms
 
 import wouldbe
-from wouldbe.kinds.pasts import Visits
+from wouldbe.inference.visits import Visits
+from wouldbe.kinds.pasts import Draws
 from wouldbe.kinds.periods import previous_in_lane
 from wouldbe.logs import log as logs
 
@@ -32,7 +33,7 @@ def figure(policy):
         ("episodes that do not tire", "gain_shown"),
         ("cities whose hours stand alone", "gain_shown"),
         ("sessions that repel", "carry_over"),
-        ("sessions that repel, in totals", "undeclared_cluster"),
+        ("sessions that repel, in totals", "beyond_the_totals"),
         ("sessions that do not repel, in totals", "gain_shown"),
         ("complaints that build with each send", "carry_over"),
         ("a cohort that cools, and a small cost", "gain_shown"),
@@ -41,7 +42,7 @@ def figure(policy):
         ("cities whose hours empty the next", "carry_over"),
         ("cities whose hours empty the next, in totals", "carry_over"),
         ("cities whose hours stand alone, in totals", "gain_shown"),
-        ("cities on a rota", "undeclared_cluster"),
+        ("cities on a rota", "fixed_rota"),
         ("riders who do not", "gain_shown"),
         ("a novelty for each newcomer", "gain_faded"),
         ("a novelty for each newcomer, in totals", "gain_faded"),
@@ -117,17 +118,38 @@ def test_a_silent_action_is_found_where_shares_are_logged_as_propensities():
     assert codes(wouldbe.evaluate(log, config).policies["candidate"]) == ["silent_arm"]
 
 
+def test_no_doubt_about_a_guardrail_holds_back_a_reject():
+    case = returning.complaints(0, None, builds=0.01)
+    assert codes(judge(case))[0] == "carry_over"
+    case.log["reward"] *= -1
+    assert judge(case).verdict == "reject"
+
+
 def test_each_memory_of_two_users():
-    visits = Visits(np.array([0, 1, 0, 0]), np.array([3, 1, 1, 2]))
-    counted = np.array([np.ones(4), [1000, 1, 10, 100]])
+    user, draws = np.array([0, 1, 0, 0]), Draws(np.ones(4), np.array([1000.0, 1, 10, 100]))
+    visits = Visits.of(user, np.array([3, 1, 1, 2]), np.arange(4))
     memories = "all", "last", "number", "others", "most"
-    assert [visits.earlier(counted, each).tolist() for each in memories] == [
+    assert [draws.recalled(each, user, visits).tolist() for each in memories] == [
         [110, 0, 0, 10],
         [100, 0, 0, 10],
         [2, 0, 0, 1],
         [110, 0, 1100, 1010],
         [1, 0, 0, 0],
     ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_visits_agree_with_all_pairs_of_rows(seed):
+    rng = np.random.default_rng(seed)
+    (user, time), values = rng.integers(8, size=(2, 40)), rng.normal(size=40)
+    visits = Visits.of(user, time, np.arange(40))
+    is_past = (user[:, None] == user) & (time[:, None] >= time) & ~np.eye(40, dtype=bool)
+    np.testing.assert_allclose(visits.earlier(values), is_past @ values, atol=1e-12)
+    later = np.flatnonzero(~visits.is_first)
+    assert is_past[later, visits.previous[later]].all()
+    for is_end, end in ((visits.is_first, min), (visits.is_last, max)):
+        assert sorted(user[is_end]) == sorted(set(user))
+        assert list(time[is_end]) == [end(time[user == each]) for each in user[is_end]]
 
 
 def test_periods_follow_one_another_within_a_lane():

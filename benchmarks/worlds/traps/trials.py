@@ -4,9 +4,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from worlds.traps.case import Case
+from worlds.traps.case import Case, times
 
-MONDAY = pd.Timestamp("2026-03-02")
 ORDER = 40  # the mean amount
 ALWAYS = {"candidate": {"always": "new"}, "control": {"always": "old"}}
 
@@ -18,10 +17,6 @@ def _config(columns, metrics, policies=ALWAYS, **settings):
 
 def _labels(is_new):
     return np.where(is_new, "new", "old")
-
-
-def _times(days):
-    return MONDAY + pd.to_timedelta(np.round(days * 86_400), unit="s")
 
 
 def own_effect(seed, folder, of_arm=0.0, of_call=1.3, slower=0, rows=20_000):
@@ -129,7 +124,7 @@ def redesign(seed, folder, lift, novelty, users=3000, days=28):
     user = np.repeat(np.arange(users), 1 + rng.poisson(5, users))
     day = rng.uniform(0, days, len(user))
     effect = is_new[user] * (lift + novelty * np.maximum(1 - day / 12, 0))
-    log = pd.DataFrame({"user": user, "at": _times(day), "arm": _labels(is_new[user])})
+    log = pd.DataFrame({"user": user, "at": times(day), "arm": _labels(is_new[user])})
     log["minutes"] = rng.gamma(3, 1 + effect)
     columns = {"action": "arm", "cluster": "user", "time": "at"}
     config = _config(columns, {"minutes": {"column": "minutes", "total": True}}, arms="equal")
@@ -162,10 +157,10 @@ def _with_orders(rng, folder, decisions, orders, days, window="7d", stamp=None):
     user, day, is_new = decisions
     buyer, bought = map(np.concatenate, zip(*orders, strict=True))
     table = pd.DataFrame(
-        {"user": buyer, "at": _times(bought), "amount": rng.gamma(4, ORDER / 4, len(buyer))}
+        {"user": buyer, "at": times(bought), "amount": rng.gamma(4, ORDER / 4, len(buyer))}
     )[bought < days]
     table.assign(at=stamp(table["at"]) if stamp else table["at"]).to_parquet(folder / "o.parquet")
-    log = pd.DataFrame({"user": user, "at": _times(day), "action": _labels(is_new)})[day < days]
+    log = pd.DataFrame({"user": user, "at": times(day), "action": _labels(is_new)})[day < days]
     rewards = {"source": str(folder / "o.parquet"), "by": "user", "time": "at", "window": window}
     columns = {"action": "action", "propensity": "0.5", "time": "at", "cluster": "user"}
     rewards["columns"] = {"spend": {"column": "amount"}}
@@ -215,7 +210,7 @@ def one_mail(seed, folder, buy, delay, organic=0.005, stamp=None, users=16_000, 
 
 def wrong_zone(seed, folder):
     """The orders' clock is eight hours behind, so the quickest precede their decision."""
-    case = same_day(seed, folder, stamp=lambda times: times - pd.Timedelta(hours=8))
+    case = same_day(seed, folder, stamp=lambda at: at - pd.Timedelta(hours=8))
     return case._replace(should_launch=False)
 
 
@@ -245,7 +240,7 @@ WORLDS = {
     "more mails, more orders": partial(cadence, lift=0.15),
     "a second draw that gathers orders": partial(second_draw, lift=0),
     "a second draw for all": partial(second_draw, lift=0.08),
-    "same-day orders with dates": partial(same_day, stamp=lambda times: times.dt.date),
+    "same-day orders with dates": partial(same_day, stamp=lambda at: at.dt.date),
     "same-day orders with times": same_day,
     "same-day orders in another time zone": wrong_zone,
     "orders pulled forward": partial(one_mail, buy=(0.2, 0.2), delay=(7, 3)),

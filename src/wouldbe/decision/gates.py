@@ -102,7 +102,7 @@ def _diluted(estimates: Estimates, policy: str) -> Iterator[Reason]:
     arm = policy if config.columns.arm else config.policies[policy].always
     if not config.is_logger(config.baseline) or (share := config.shares.get(arm or "", 1)) == 1:
         return
-    for name in config.deciding_metrics:
+    for name in estimates.at_stake(policy):
         gain, bar = estimates.gain(policy, name).point.value, config.turning_gain(name)
         if (gain - bar) * (gain / (1 - share) - bar) < 0:
             message = (
@@ -111,8 +111,6 @@ def _diluted(estimates: Estimates, policy: str) -> Iterator[Reason]:
                 f"others. The verdict turns at {number(bar, signed=True)}."
             )
             yield Reason(code="no_control", message=message)
-        if name == config.primary and config.metrics[name].sign * (gain - bar) < 0:
-            return  # no guardrail can save it
 
 
 def fallback_notes(estimates: Estimates, policy: str) -> Iterator[Reason]:

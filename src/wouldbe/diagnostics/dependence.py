@@ -41,7 +41,7 @@ def with_dependence(estimates: Estimates, policy: str, kinds: PolicyAssessment) 
         return kinds
     found = replace(kinds, doubts=[*kinds.doubts], notes=[*kinds.notes], tables={**kinds.tables})
     assess_totals(estimates, policy, found)
-    for metric in config.deciding_metrics:
+    for metric in estimates.at_stake(policy):
         gain = estimates.estimands.gain(policy, metric, estimates.estimands.scope(policy)).point
         if not np.isfinite(estimates[gain].se):
             continue

@@ -10,6 +10,7 @@ from wouldbe.config import LOGGER, denominator
 from wouldbe.estimation.estimands import Estimands
 from wouldbe.estimation.groups import GroupedGains, group_tallies
 from wouldbe.inference.intervals import Allowance, Interval, interval
+from wouldbe.inference.multiplicity import verdict_tail
 from wouldbe.inference.quantities import Bracket, Quantity
 from wouldbe.inference.reducer import Measurement, measure_and_tally
 from wouldbe.inference.uncertain import (
@@ -69,6 +70,19 @@ class Estimates:
 
     def is_baseline(self, policy: str) -> bool:
         return policy == self.config.baseline or self.aggregates(policy).acts_as_baseline
+
+    def sides(self, policy: str, metric: str, bar_of: str) -> list[int]:
+        """1 or −1 if the gain is shown above or below a bar: at the strictest tail, and plain."""
+        decision, bar = self.config.decision, self.config.turning_gain(bar_of)
+        tails = verdict_tail(decision.confidence, len(self.config.candidates)), decision.tail
+        ends = map(self.gain(policy, metric).interval, tails)
+        return [int(low > bar) - int(high < bar) for low, high in ends]
+
+    def at_stake(self, policy: str) -> list[str]:
+        """The metrics on which its verdict can turn. No guardrail can save a policy that loses."""
+        config, primary = self.config, self.config.primary
+        is_loss = set(self.sides(policy, primary, primary)) == {-config.metrics[primary].sign}
+        return [primary] if is_loss else config.deciding_metrics
 
     def logged(self, metric: str) -> Uncertain:
         plain = Uncertain.plain(self[self.estimands.logged(metric)])

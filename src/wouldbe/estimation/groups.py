@@ -15,7 +15,7 @@ from wouldbe.inference.reducer import Measurement, Tally, measure_and_tally
 from wouldbe.inference.uncertain import Uncertain
 from wouldbe.kinds.scored import Scope, ScoredChunk
 from wouldbe.scoring.facts import LogFacts
-from wouldbe.util.arrays import Floats, Ints
+from wouldbe.util.arrays import Floats, Ints, day_of
 
 DAYS = None  # stands for the days, where a column's name stands for its values
 LEVEL = 0.005  # a false alarm only widens an interval to Student's over the groups
@@ -99,7 +99,7 @@ def _buckets(part: ScoredChunk) -> Ints:
 
 def days_of(part: ScoredChunk) -> Ints:
     assert part.time is not None
-    return part.time.astype("datetime64[D]").astype(np.int64)
+    return day_of(part.time)
 
 
 def _values_of(codes: Ints, part: ScoredChunk) -> Ints:

@@ -28,7 +28,7 @@ def snips(s: Scores) -> Terms:
 
 def dr(s: Scores) -> Terms:
     """E[Σ π q + w (r − q)] (Dudík, Langford and Li, 2011)."""
-    return [Ratio(s.v_hat + s.weight * s.residual)]
+    return [Ratio(s.dr_term)]
 
 
 def clipped_dr(s: Scores, cap: float) -> Terms:
@@ -50,7 +50,7 @@ def matched(s: Scores) -> Terms:
 def adaptive_dr(s: Scores) -> Terms:
     """E[h Γ] / E[h] for DR's scores Γ (Zhan, Hadad, Hirshberg and Athey, 2021)."""
     assert s.stabilising_weight is not None
-    return [Ratio(s.stabilising_weight * (s.v_hat + s.weight * s.residual), s.stabilising_weight)]
+    return [Ratio(s.stabilising_weight * s.dr_term, s.stabilising_weight)]
 
 
 ESTIMATORS = {

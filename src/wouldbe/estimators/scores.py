@@ -64,6 +64,11 @@ class Scores:
         return self.reward - self.q_hat
 
     @property
+    def dr_term(self) -> Floats:
+        """Of one decision, with no cap or recalibration."""
+        return self.v_hat + self.weight * self.residual
+
+    @property
     def draw(self) -> Floats:
         """w − 1 on supported actions, which has mean zero whatever came before it."""
         return self.weight - (1 if self.unsupported is None else 1 - self.unsupported)

@@ -145,12 +145,6 @@ def running_sum(step: Ints, values: Floats) -> Floats:
     return np.asarray(sums - drift)
 
 
-def last_of_ties(cluster: Ints, time: Ints) -> Ints:
-    """For rows sorted by cluster and time, the place of the last one that shares both."""
-    is_last = np.append((cluster[1:] != cluster[:-1]) | (time[1:] != time[:-1]), True)
-    return np.asarray(np.flatnonzero(is_last)[np.cumsum(is_last) - is_last])
-
-
 def running_log_product(step: Ints, ratios: Floats) -> Floats:
     """The logarithm of the cumulative product within each unit; −inf from its first zero on."""
     is_zero = ratios == 0

@@ -14,13 +14,12 @@ from wouldbe.inference.quantities import Estimated, Quantity
 from wouldbe.inference.reducer import Measurement, Summands, measure
 from wouldbe.inference.terms import Ratio
 from wouldbe.kinds.pasts import (
+    Draws,
     Memory,
     Parts,
     UserPasts,
-    Visits,
     before,
     by_decision,
-    counted_draws,
 )
 from wouldbe.kinds.scored import Scope, ScoredChunk
 from wouldbe.util.arrays import Floats
@@ -109,12 +108,10 @@ class _Histories:
             return (scores.draw + 1) * scores.reward
         if key.later != "term":
             return scores.residual if key.later == "residual" else np.ones_like(scores.weight)
-        correction = scores.weight * scores.residual
-        if isinstance(scores, EpisodeScores):
-            return scores.prefix_weight * correction + (
-                0 if key.memory else scores.first * scores.v_hat
-            )
-        return correction + scores.v_hat
+        if not isinstance(scores, EpisodeScores):
+            return scores.dr_term
+        correction = scores.prefix_weight * scores.weight * scores.residual
+        return correction if key.memory else correction + scores.first * scores.v_hat
 
     def _earlier(self, key: Product, memory: Memory) -> Floats:
         part = self.decisions
@@ -122,7 +119,6 @@ class _Histories:
             return self.pasts.earlier(part, key.policy, memory)
         if isinstance(scores := part[key.policy, key.outcome], EpisodeScores):
             return before(scores.step, scores.draw, memory)
-        cluster = part.cluster
-        assert cluster is not None
-        visits = part.cached("visits", lambda: Visits(cluster, part.time))
-        return visits.earlier(counted_draws(part, key.policy, key.outcome, key.scope), memory)
+        assert part.cluster is not None
+        draws = part.cached(key.policy, lambda: Draws.of(part, key.policy, key.outcome, key.scope))
+        return draws.recalled(memory, part.cluster, part.visits)

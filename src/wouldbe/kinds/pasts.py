@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from wouldbe.estimators.calibrated import Tuning, calibrated_dr
 from wouldbe.estimators.episodes import EpisodeScores
 from wouldbe.estimators.scores import Scores
-from wouldbe.inference.steps import last_of_ties, running_sum
+from wouldbe.inference.steps import running_sum
 from wouldbe.inference.terms import Ratio
+from wouldbe.inference.visits import Visits, of_others
 from wouldbe.kinds.scored import Scope, ScoredChunk
 from wouldbe.util.arrays import Floats, Ints
 from wouldbe.util.workers import fold
@@ -40,6 +40,7 @@ def by_decision(part: ScoredChunk) -> ScoredChunk:
         scores=_Decisions(part.scores),
         held_out={name: rows[first] for name, rows in part.held_out.items()},
         time=at_first(part.time),
+        visits=part.visits,
     )
 
 
@@ -61,42 +62,29 @@ class _Decisions(dict[tuple[str, str], Scores]):
         return self.setdefault(key, Scores(reward=reward, weight=weight, **values))
 
 
-def counted_draws(part: ScoredChunk, policy: str, outcome: str, scope: Scope) -> Floats:
+class Draws(NamedTuple):
     """Each row's 1 and w − 1, times what the row counts for."""
-    draw = part[policy, outcome].draw
-    counts = np.ones(len(draw)) if part.sample_weight is None else part.sample_weight
-    if (rows := part.within(scope).rows) is not None:
-        # Where a policy learned from the logged action, w − 1 need not have mean zero.
-        counts = counts * np.bincount(rows, minlength=len(draw))
-    return np.array([counts, counts * draw])
 
+    counts: Floats
+    counted: Floats
 
-@dataclass(frozen=True)
-class Visits:
-    """Rows, each with its user and any time."""
+    @classmethod
+    def of(cls, part: ScoredChunk, policy: str, outcome: str, scope: Scope) -> "Draws":
+        draw = part[policy, outcome].draw
+        counts = np.ones(len(draw)) if part.sample_weight is None else part.sample_weight
+        if (rows := part.within(scope).rows) is not None:
+            # Where a policy learned from the logged action, w − 1 need not have mean zero.
+            counts = counts * np.bincount(rows, minlength=len(draw))
+        return cls(counts, counts * draw)
 
-    user: Ints  # 0, 1, …
-    time: Any
-
-    def earlier(self, counted: Floats, memory: Memory) -> Floats:
-        """Sums the `counted_draws` of each row's past."""
-        draws = counted[0 if memory in ("number", "any", "most") else 1]
-        others = np.asarray(np.bincount(self.user, draws)[self.user] - draws)
-        if self.time is None or memory == "others":  # without times, any row may be earlier
-            return others
-        order, earlier = self._order, np.empty(len(draws))
-        user, draws = self.user[order], draws[order]
-        step = np.arange(len(user)) - np.searchsorted(user, user)
-        if memory in ("last", "any"):
-            earlier[order] = before(step, draws, "last")
-        else:  # any row of the same time may have come first, or been shown alongside
-            earlier[order] = running_sum(step, draws)[last_of_ties(user, self.time[order])] - draws
-        return np.asarray(2 * earlier > others, float) if memory == "most" else earlier
-
-    @cached_property
-    def _order(self) -> Ints:
-        ties = np.random.default_rng(0).permutation(len(self.user))  # a file may be sorted
-        return np.lexsort([ties, self.time, self.user])
+    def recalled(self, memory: Memory, user: Ints, visits: Visits | None) -> Floats:
+        """Sums each row's past. Without times, any of the user's other rows may be earlier."""
+        values = self.counts if memory in ("number", "any", "most") else self.counted
+        if visits is None or memory == "others":
+            return of_others(user, values)
+        if memory == "most":
+            return (2 * visits.earlier(values) > of_others(user, values) + 1e-6).astype(float)
+        return visits.last(values) if memory in ("last", "any") else visits.earlier(values)
 
 
 def before(step: Ints, draws: Floats, memory: Memory) -> Floats:
@@ -116,16 +104,17 @@ class UserPasts:
     ) -> Self:
         def columns(whole: ScoredChunk) -> list[tuple[Any, ...]]:
             part = by_decision(whole)
-            draws = (counted_draws(part, each, outcome, scope) for each in policies)
+            draws = (np.array(Draws.of(part, each, outcome, scope)) for each in policies)
             return [(part.row_index, part.time, *draws)]
 
         rows, time, *counted = map(np.hstack, zip(*fold(parts, columns), strict=True))
-        visits, pasts = Visits(users[rows], time), {}
+        user, pasts = users[rows], {}
+        visits = Visits.of(user, time, rows)
         memories: tuple[Memory, ...] = "all", "last", "number", "any", "others"
         for policy, draws in zip(policies, counted, strict=True):
             for memory in memories:
                 pasts[policy, memory] = np.zeros(len(users))
-                pasts[policy, memory][rows] = visits.earlier(draws, memory)
+                pasts[policy, memory][rows] = Draws(*draws).recalled(memory, user, visits)
         return cls(pasts)
 
     def earlier(self, part: ScoredChunk, policy: str, memory: Memory) -> Floats:

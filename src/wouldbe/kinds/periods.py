@@ -100,7 +100,7 @@ def _sums(
         for prefix, outcome in outcomes.items():
             if outcome in config.outcomes:
                 s = view[policy, outcome]
-                sums[f"{prefix}value{side}"] = counts * (s.v_hat + s.weight * s.residual)
+                sums[f"{prefix}value{side}"] = counts * s.dr_term
                 sums[f"{prefix}error{side}"] = counts * s.residual
     places = {"first": view.row_index, "start": np.asarray(view.time).astype(np.int64)}
     period = np.arange(len(counts)) if view.cluster is None else view.cluster

@@ -15,6 +15,7 @@ from wouldbe.inference.pooling import BUCKETS
 from wouldbe.inference.quantities import Estimated, Quantity
 from wouldbe.inference.reducer import Summands
 from wouldbe.inference.terms import Segments, Terms
+from wouldbe.inference.visits import Visits
 from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.training import after_training
 from wouldbe.models.folds import fold_of
@@ -93,6 +94,7 @@ class ScoredChunk:
     propensity: Floats | None = None  # as logged; a view has none
     by: Segments | None = None  # if its sums are taken by segment
     bucket: NDArray[np.uint8] | None = None  # of each row's cluster, the same on every night
+    visits: Visits | None = None  # of the units, if they have clusters and times
     _views: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -120,9 +122,8 @@ class ScoredChunk:
         held_out = held_out_rows(config, chunk, training)
         rows = chunk.row_index, chunk.sample_weight, chunk.cluster
         bucket = None if chunk.cluster is None else (chunk.split_hash * BUCKETS).astype(np.uint8)
-        return cls(
-            *rows, scores, held_out, segments, time=time, propensity=chunk.propensity, bucket=bucket
-        )
+        scored = cls(*rows, scores, held_out, segments, time=time, propensity=chunk.propensity)
+        return replace(scored, bucket=bucket, visits=_visits(chunk))
 
     def __getitem__(self, key: tuple[str, str]) -> Scores:
         rows, scores = self.rows, self.scores[key]
@@ -178,3 +179,10 @@ class ScoredChunk:
         by = Segments(code.astype(np.intp), len(labels.categories))
         cells = None if view.cluster is None else pd.factorize(view.cluster * by.values + code)[0]
         return replace(view, cluster=cells, by=by, _views={})
+
+
+def _visits(chunk: Chunk) -> Visits | None:
+    if chunk.cluster is None or chunk.time is None:
+        return None
+    units = slice(None) if chunk.step is None else np.flatnonzero(chunk.step == 0)
+    return Visits.of(chunk.cluster[units], chunk.time[units], chunk.row_index[units])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wouldbe.util.arrays import Bools, Floats, Ints, renumber
+from wouldbe.util.arrays import Bools, Floats, Ints, day_of, renumber
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Chunk:
         """Days since 1970, in UTC. A log without times is all one day."""
         if self.time is None:
             return np.zeros(len(self), np.int64)
-        return self.time.astype("datetime64[D]").astype(np.int64)
+        return day_of(self.time)
 
     @property
     def steps(self) -> Ints:

@@ -9,6 +9,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Numbers = Any  # a float, or an array with one for each segment
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def ratio(top: Numbers, bottom: Numbers, otherwise: float = np.nan) -> Numbers:
@@ -42,6 +43,17 @@ def places_in(known: Any, values: Any) -> Any:
     It looks in a copy, since an Index builds its hash table on first use, and without a lock.
     """
     return known.copy(deep=True).get_indexer(values)
+
+
+def day_of(time: NDArray[np.datetime64]) -> Ints:
+    """Days since 1970. NumPy's own cast goes through the calendar, and is far slower."""
+    return time.astype("datetime64[us]", copy=False).view(np.int64) // 86_400_000_000
+
+
+def scrambled(row_index: Ints) -> Ints:
+    """Hashes row indices, for an order that owes nothing to how the log was sorted."""
+    mixed = row_index.astype(np.uint64) * GOLDEN
+    return np.asarray((mixed ^ (mixed >> np.uint64(29))) * GOLDEN)
 
 
 def renumber(runs: Ints | None) -> Ints | None:

@@ -19,8 +19,13 @@ FEW_SWITCHES = 0.05  # of those that fresh draws would make
 
 def changing_features(chunk: Chunk) -> set[str]:
     """Those that change within some cluster."""
-    values = chunk.features.groupby(chunk.cluster).nunique(dropna=False)
-    return set(values.columns[(values > 1).any()])
+    assert chunk.cluster is not None
+    follows, changing = np.diff(chunk.cluster) == 0, set[str]()
+    for name, column in chunk.features.items():
+        values = np.asarray(column.cat.codes if column.dtype == "category" else column)
+        if not np.array_equal(values[1:][follows], values[:-1][follows], equal_nan=True):
+            changing.add(name)
+    return changing
 
 
 def without_mediators(log: Log, features: list[str]) -> tuple[Log, list[Finding]]:

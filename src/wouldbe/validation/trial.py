@@ -107,7 +107,7 @@ def _outlasting_finding(log: Log) -> Finding:
         f"{log.cluster!r} leave out. Set `columns.cluster: {log.users}` if that holds each one "
         "whole, or run a trial by it."
     )
-    return Finding("undeclared_cluster", {"draws_across_clusters": 1}, fault)
+    return Finding("beyond_the_totals", {"users_across_totals": 1}, fault)
 
 
 def _needs_totals(log: Log, assignment: Assignment) -> bool:

@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 
 from wouldbe.config import Config
-from wouldbe.estimators.scores import Scores
 from wouldbe.inference.allowances import Extent
 from wouldbe.inference.bands import CurveSums
 from wouldbe.kinds.scored import ScoredChunk
@@ -54,7 +53,7 @@ class GainCurve(Mergeable):
         assert own.q_table is not None
         drawn = (chunk.action[:, None] == pair) @ move
         effect = own.q_table[:, pair] @ move + drawn * own.residual / logging.propensity
-        untreated = _doubly_robust(own) - _doubly_robust(baseline) - is_treated * effect
+        untreated = own.dr_term - baseline.dr_term - is_treated * effect
         cluster = np.arange(len(chunk)) if chunk.cluster is None else chunk.cluster
         clusters = int(cluster[-1]) + 1
         cells = np.bincount(
@@ -109,7 +108,3 @@ class GainCurve(Mergeable):
             is_at_limit=ranking.is_at_limit,
             has_gaps=bool(np.isnan(hidden).any()),
         )
-
-
-def _doubly_robust(scores: Scores) -> Floats:
-    return scores.v_hat + scores.weight * scores.residual

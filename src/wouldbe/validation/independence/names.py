@@ -1,5 +1,6 @@
 """The columns by which a log's rows could be grouped: those not known to follow the decision."""
 
+from collections.abc import Collection, Sequence
 from string import digits
 from typing import NamedTuple
 
@@ -13,11 +14,11 @@ SAMPLE_ROWS = 100_000  # that must hold whole numbers
 
 
 class Names(NamedTuple):
-    tried: list[str]  # as the cluster
-    flags: list[str]
-    strata: set[str]  # features and segments
-    features: set[str]
-    read: set[str]  # by the config's expressions
+    tried: Sequence[str] = ()  # as the cluster
+    flags: Sequence[str] = ()
+    strata: Collection[str] = ()  # features and segments
+    features: Collection[str] = ()
+    read: Collection[str] = ()  # by the config's expressions
 
 
 def column_names(log: Log) -> Names:

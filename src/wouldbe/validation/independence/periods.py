@@ -79,4 +79,4 @@ def _cycle_findings(periods: Units, starts: Ints) -> Iterator[Finding]:
                 "they do in a fixed rota. What the action does cannot be told from what that "
                 "time does. Draw each period's action at random."
             )
-            yield Finding("undeclared_cluster", {"draws_across_clusters": 1}, fault)
+            yield Finding("fixed_rota", {"cycles_that_fix_the_action": 1}, fault)

@@ -10,7 +10,7 @@ from wouldbe.logs import Log
 from wouldbe.logs.clusters import MIN_CLUSTERS, FoundCluster
 from wouldbe.util.arrays import Bools, Ints
 from wouldbe.util.wording import listing
-from wouldbe.validation.independence.names import column_names
+from wouldbe.validation.independence.names import Names, column_names
 from wouldbe.validation.independence.periods import find_switchback
 from wouldbe.validation.independence.units import LEVEL, ONE_DRAW, Grouping, Units
 from wouldbe.validation.suite import Finding
@@ -39,10 +39,10 @@ class Candidate(NamedTuple):
 
 
 def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
-    names, thinning = column_names(log), -(-log.rows // MAX_ROWS)
-    tried = [] if log.config.independent else names.tried
-    keys = log.hashed_keys(tried, thinning) if tried else pd.DataFrame()
-    keys = keys[[name for name in tried if _recurs(keys[name].to_numpy())]]
+    names = Names() if log.config.independent else column_names(log)
+    thinning = -(-log.rows // MAX_ROWS)
+    keys = log.hashed_keys(names.tried, thinning) if names.tried else pd.DataFrame()
+    keys = keys[[name for name in names.tried if _recurs(keys[name].to_numpy())]]
     if keys.empty and not (log.cluster and "time" in log.mapping):
         return log, []
     units = Units.of(log, thinning)

@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.special import ndtr
 
 from wouldbe.inference.groups import GroupSums, Membership
-from wouldbe.inference.steps import is_last, last_of_ties, running_sum
+from wouldbe.inference.visits import Visits, of_others
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
 from wouldbe.logs.clusters import MIN_CLUSTERS
-from wouldbe.util.arrays import Floats, Ints
-from wouldbe.validation.propensities.repeats import MIN_PROPENSITY, scrambled
+from wouldbe.util.arrays import Floats, Ints, scrambled
+from wouldbe.validation.propensities.repeats import MIN_PROPENSITY
 
 LEVEL = 0.001  # over all columns
 ONE_DRAW = 0.8  # the stickiness from which one draw served all of a value's units
@@ -112,12 +112,6 @@ class Units:
         counts = np.unique(np.asarray(self.time), return_counts=True)[1]
         return _ratio(float(counts @ (counts - 1)), len(self.action) * (len(self.action) - 1))
 
-    @cached_property
-    def in_time(self) -> Ints | None:
-        if self.time is None:
-            return None
-        return self.shuffled[np.argsort(self.time[self.shuffled], kind="stable")]
-
 
 def _first_rows(log: Log, chunk: Chunk) -> pd.DataFrame:
     metrics = enumerate(log.config.deciding_metrics)
@@ -192,7 +186,7 @@ class Grouping:
         """
         others, z = np.maximum(self.sizes - 1, 1)[self.value], 0.0
         for residual in self.units.residuals:
-            level = (np.bincount(self.value, residual)[self.value] - residual) / others
+            level = of_others(self.value, residual) / others
             for draw in self.units.draws:
                 terms = draw * (level - level.mean())
                 # Each pair of units can count twice, which at most doubles the variance.
@@ -207,20 +201,18 @@ class Grouping:
         Those of the same time count as earlier. Ties that chance explains are taken off, so that a
         column recorded after the decision, which links all of its rows alike, still cancels.
         """
-        if self.units.in_time is None or self.units.time is None:
+        units = self.units
+        if units.time is None:
             return 1.0
-        order, z = self.units.in_time, 0.0
-        is_taken = np.arange(len(self.sizes)) % (1 + len(order) // MAX_SORTED) == 0
-        order = order[is_taken[self.value[order]]]
-        order = order[np.argsort(self.value[order], kind="stable")]
-        value = self.value[order]
-        step = np.arange(len(value)) - np.searchsorted(value, value)
-        ends = last_of_ties(value, self.units.time[order])
-        for draw in (each[order] for each in self.units.draws):
-            through, whole = running_sum(step, draw)[ends], np.bincount(value, draw)[value]
-            lead = (through - draw) - (whole - through) - self.units.tie_rate * (whole - draw)
-            turn = draw * (1.0 * is_last(step) - (step == 0))
-            for terms in (turn, *(lead * residual[order] for residual in self.units.residuals)):
+        is_taken = np.arange(len(self.sizes)) % (1 + len(self.value) // MAX_SORTED) == 0
+        taken = np.flatnonzero(is_taken[self.value])
+        value, z = self.value[taken], 0.0
+        visits = Visits.of(value, units.time[taken], units.rows[units.starts[taken]])
+        last_less_first = 1.0 * visits.is_last - visits.is_first
+        for draw in (each[taken] for each in units.draws):
+            lead = 2 * visits.earlier(draw) - (1 + units.tie_rate) * of_others(value, draw)
+            leads = (lead * residual[taken] for residual in units.residuals)
+            for terms in (draw * last_less_first, *leads):
                 sums = np.bincount(value, terms)
                 z = max(z, abs(_ratio(sums.sum(), np.sqrt(sums @ sums))))
         return float(2 * ndtr(-z))

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from wouldbe.util.arrays import Bools, Floats, Ints
+from wouldbe.util.arrays import Bools, Floats, Ints, scrambled
 from wouldbe.util.private import private
 from wouldbe.util.wording import number, percent
 from wouldbe.validation.propensities.audit import MAX_ACTIONS, Audit
 from wouldbe.validation.propensities.counts import Draws, p_value
-from wouldbe.validation.propensities.repeats import scrambled
 from wouldbe.validation.suite import LEAKAGE, Finding
 
 MAX_LEVELS, COARSE, FINE = 16, 3, 32  # groups of one feature

@@ -15,8 +15,8 @@ from scipy.special import chdtrc
 from wouldbe.config import Config
 from wouldbe.logs.chunk import Chunk
 from wouldbe.policies.support import CERTAIN
-from wouldbe.util.arrays import Floats, Ints
-from wouldbe.validation.propensities.repeats import first_rows, scrambled
+from wouldbe.util.arrays import Floats, Ints, scrambled
+from wouldbe.validation.propensities.repeats import first_rows
 from wouldbe.validation.suite import LEAKAGE
 
 MIN_ROWS, MIN_EVENTS = 100, 20

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from wouldbe.inference.visits import in_time_order
 from wouldbe.logs.chunk import Chunk
 from wouldbe.util.arrays import Bools, Floats, Ints
 
 MIN_REPEAT_Z = 2  # a false alarm costs the audit only some rows
 MIN_PROPENSITY = 0.05
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def repeats_actions(sample: Chunk) -> bool:
@@ -45,14 +45,7 @@ def first_rows(chunk: Chunk) -> Ints:
     return order[is_first]
 
 
-def scrambled(row_index: Ints) -> Ints:
-    """Hashes row indices, for an order that owes nothing to how the log was sorted."""
-    mixed = row_index.astype(np.uint64) * GOLDEN
-    return np.asarray((mixed ^ (mixed >> np.uint64(29))) * GOLDEN)
-
-
 def _in_time_order(chunk: Chunk) -> tuple[Ints, Bools]:
     assert chunk.cluster is not None
-    times = [] if chunk.time is None else [chunk.time]
-    order = np.lexsort([scrambled(chunk.row_index), *times, chunk.cluster])
+    order = in_time_order(chunk.cluster, chunk.time, chunk.row_index)
     return order, np.diff(chunk.cluster, prepend=-1) != 0

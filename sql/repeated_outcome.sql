@@ -4,7 +4,7 @@ with kept as materialized (
     select *
     from (
         select hash({{ unit }}) as unit, {{ value }} as value,
-            [{% for key in keys %}if({{ key }} is null, null, hash({{ key }})), {% endfor %}] as parts
+            [{% for key in keys.values() %}if({{ key }} is null, null, hash({{ key }})), {% endfor %}] as parts
         from {{ view }}
     )
     where unit % {{ thinning }} = 0
@@ -13,7 +13,7 @@ with kept as materialized (
 parts as (
     select key, count(*) as size, min(value) as value,
         if(min(unit) < max(unit), count(*), (min(value) < max(value))::int) as against
-    from (select unit, value, unnest(parts) as part, unnest(range({{ keys | length }})) as key from kept)
+    from (select unit, value, unnest(parts) as part, unnest({{ keys | list | literal }}) as key from kept)
     where part is not null
     group by key, part
 ),

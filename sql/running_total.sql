@@ -1,6 +1,7 @@
 -- How many units have an outcome that only grows from row to row, and how many see it fall back.
+-- The one key puts the rows in order.
 with kept as (
-    select {{ unit }} as unit, {{ value }} as value, {{ order }} as moment, __place from {{ view }}
+    select {{ unit }} as unit, {{ value }} as value, {{ keys[0] }} as moment, __place from {{ view }}
 ),
 
 steps as (
@@ -21,4 +22,4 @@ units as (
     having min(value) < max(value)
 )
 
-select count(*) filter (not falls), count(*) filter (falls) from units
+select 0, count(*) filter (not falls), count(*) filter (falls) from units

@@ -10,7 +10,10 @@ from wouldbe.util.arrays import Bools, Floats, Ints, scrambled
 
 def in_time_order(user: Ints, time: Any, row_index: Ints) -> Ints:
     """By user and any time. Ties are shuffled, since a file may be sorted by anything."""
-    return np.lexsort([scrambled(row_index), *([] if time is None else [time]), user])
+    moment = 0 if time is None else np.unique(time.view(np.int64), return_inverse=True)[1]
+    key = (user * len(user) + moment).astype(np.uint64)  # one key sorts far faster than three
+    used = np.uint64(int(key.max(initial=1)).bit_length())
+    return np.argsort(key << np.uint64(64) - used | scrambled(row_index) >> used)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ A join can write a user's, a session's or a day's one outcome on each of its row
 total carries every outcome on to the later ones.
 """
 
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from wouldbe.logs import Log
@@ -12,8 +14,8 @@ from wouldbe.validation.independence.names import column_names
 from wouldbe.validation.suite import ROWS, Finding
 
 CHECK = "repeated_outcome"
-SAMPLE_ROWS = 1_000_000
-FEW_UNITS = 5  # so many may agree by chance
+SAMPLE_ROWS, GLANCE_ROWS = 1_000_000, 30_000
+FEW_UNITS, MANY_UNITS = 5, 50  # the few may agree by chance, and the many cannot disagree by it
 
 
 class Repeat(NamedTuple):
@@ -56,31 +58,42 @@ def _keys(log: Log, by: str) -> dict[str, str]:
 
 
 def _repeat(log: Log, by: str, keys: dict[str, str], name: str) -> Repeat | None:
-    relation, columns, metric = log.mapping.log, log.mapping.columns, log.written.metrics[name]
-    values = {"view": relation.view, "unit": columns[by], "thinning": 1 + log.rows // SAMPLE_ROWS}
-    values["value"], nouns = relation.bind(metric.column, "").number, list(keys)
-    step = columns["step"] if by == "unit" else None
-    by_key = relation.database.run("repeated_outcome", keys=list(keys.values()), **values)
-    for index, *counts in by_key:
-        if share := _share_at_fault(*counts):
-            if metric.total and not index:
-                return None  # the config has said that every row earns it
-            way = Way("once", keys[nouns[index]], step, is_mean=not (step or metric.total))
-            words = (
-                f"All rows of nearly every {nouns[index]} agree on {name!r}, as they do when its "
-                "one outcome is joined onto each."
-            )
-            return Repeat(share, way, words)
-    if by == "unit" and not log.written.shape.unfolds_in_time:
-        return None
-    if order := step or columns.get("time"):
-        [(rising, falling)] = relation.database.run("running_total", order=order, **values)
-        if share := _share_at_fault(rising, falling):
+    columns, metric = log.mapping.columns, log.written.metrics[name]
+    step, nouns = columns["step"] if by == "unit" else None, list(keys)
+    for index, share in _at_fault(log, "repeated_outcome", by, name, list(keys.values())):
+        if metric.total and not index:
+            return None  # the config has said that every row earns it
+        way = Way("once", keys[nouns[index]], step, is_mean=not (step or metric.total))
+        words = (
+            f"All rows of nearly every {nouns[index]} agree on {name!r}, as they do when its "
+            "one outcome is joined onto each."
+        )
+        return Repeat(share, way, words)
+    order = step or columns.get("time")
+    if order and (by == "cluster" or log.written.shape.unfolds_in_time):
+        for _, share in _at_fault(log, "running_total", by, name, [order]):
             words = f"In nearly every {nouns[0]}, {name!r} never falls, like a running total."
             return Repeat(share, Way("rises", columns[by], order), words)
     return None
 
 
-def _share_at_fault(telling: int, against: int) -> float | None:
-    share = telling / (telling + against) if telling > FEW_UNITS else 0.0
-    return None if ROWS.allows({"share_repeating": share}) else share
+def _at_fault(
+    log: Log, query: str, by: str, name: str, keys: list[str]
+) -> Iterator[tuple[int, float]]:
+    """The query counts, for each key, the units that show the fault and those that are against it.
+
+    A glance at few rows rules out most keys. Only a rare outcome needs the many.
+    """
+    relation, unit = log.mapping.log, log.mapping.columns[by]
+    value = relation.bind(log.written.metrics[name].column, "").number
+    run = partial(relation.database.run, query, view=relation.view, unit=unit, value=value)
+    left = dict(enumerate(keys))
+    if log.rows > GLANCE_ROWS:
+        for index, telling, against in run(keys=left, thinning=1 + log.rows // GLANCE_ROWS):
+            if against > telling + MANY_UNITS:
+                del left[index]
+    counts = run(keys=left, thinning=1 + log.rows // SAMPLE_ROWS) if left else []
+    for index, telling, against in counts:
+        share = telling / (telling + against) if telling > FEW_UNITS else 0.0
+        if not ROWS.allows({"share_repeating": share}):
+            yield index, share

@@ -1,6 +1,7 @@
 """Tries the columns as the cluster, and hands on the log with those that matter."""
 
 from collections.abc import Collection, Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from wouldbe.logs import Log
 from wouldbe.logs.clusters import MIN_CLUSTERS, FoundCluster
 from wouldbe.util.arrays import Bools, Ints
+from wouldbe.util.threads import in_threads
 from wouldbe.util.wording import listing
 from wouldbe.validation.independence.names import Names, column_names
 from wouldbe.validation.independence.periods import find_switchback
@@ -48,11 +50,11 @@ def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
     units = Units.of(log, thinning)
     candidates = {each.column.column: each for each in _candidates(units, keys)}
     unmapped = [] if log.cluster else [name for name in keys if name not in names.strata]
-    ties = []
-    for column, value in (each for name, each in candidates.items() if name in unmapped):
-        tie = _tie(Grouping(units, value), column, LEVEL / len(unmapped), thinning)
-        if tie and (tie.is_cluster or column.column not in names.read):
-            ties.append(tie)
+    tried = [each for name, each in candidates.items() if name in unmapped]
+    found = in_threads(
+        lambda c: _tie(Grouping(units, c.value), c.column, LEVEL / len(unmapped), thinning), tried
+    )
+    ties = [t for t in found if t and (t.is_cluster or t.column.column not in names.read)]
     ties.sort(key=lambda tie: (tie.is_one_draw, tie.design_effect), reverse=True)
     cluster = next((tie.column for tie in ties if tie.is_cluster), None)
     held = candidates[cluster.column].value if cluster else units.cluster
@@ -128,19 +130,21 @@ def _candidates(units: Units, keys: pd.DataFrame) -> Iterator[Candidate]:
 
 def _user(units: Units, cluster: Ints, candidates: Collection[Candidate]) -> Candidate | None:
     """The column, other than the cluster, in which rewards follow earlier actions most clearly."""
-    groupings = (
-        (Grouping(units, each.value), each)
-        for each in candidates
-        if not (_holds(each.value, cluster) and _holds(cluster, each.value))
-    )
-    tested = [(g.carry_over, each) for g, each in groupings if g.effective_values >= MANY]
+
+    def is_tested(value: Ints) -> bool:
+        is_cluster = _holds(value, cluster) and _holds(cluster, value)
+        return not is_cluster and Grouping(units, value).effective_values >= MANY
+
+    users = [each for each in candidates if is_tested(each.value)]
+    tested = list(in_threads(lambda each: (Grouping(units, each.value).carry_over, each), users))
     p_value, user = min(tested, key=lambda pair: pair[0], default=(1, None))
     return user if p_value * len(tested) < LEVEL else None
 
 
 def _draws(units: Units, cluster: Ints, candidates: Collection[Candidate]) -> list[Candidate]:
     """The columns in which one draw served several clusters, the coarsest first."""
-    draws = (each for each in candidates if _is_draw(units, cluster, each, LEVEL / len(candidates)))
+    found = in_threads(lambda c: _is_draw(units, cluster, c, LEVEL / len(candidates)), candidates)
+    draws = compress(candidates, found)
     return sorted(draws, key=lambda each: int(each.value.max()))
 
 

@@ -68,9 +68,9 @@ RECOUNTINGS = {
     "events": Recounting(
         "among events",
         "mean_of_events",
-        "is a mean of events, and 0 for a {unit} with none. It changes by {own} with those zeros "
-        "and by {other} without, " + _DIFFER + ". Give the metric `per: {column} <> 0` to leave "
-        "them out, or `per: 1` to keep them.",
+        "seems to hold a placeholder for a {unit} with no outcome. It changes by {own} with those "
+        "and by {other} without, " + _DIFFER + ". To leave them out, make them 0 and give the "
+        "metric `per: {column} <> 0`. To keep them, give it `per: 1`.",
     ),
 }
 

@@ -1,5 +1,6 @@
 """What keys require of one another."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -19,6 +20,10 @@ COMPANIONS = {
 }
 PATTERNS = ("logging_probs", "predictions", "truth", "eligible")
 PROPENSITIES = ("propensity", "logging_probs", "density", "marginal_propensity")
+LOSS = (
+    "costs?|loss(es)?|churn(ed)?|cancell?(ed|ations?)|unsubscribe[ds]?|refund(ed|s)?|complaints?"
+    "|errors?|latency"
+)
 
 Problems = Iterator[Problem]
 
@@ -30,6 +35,7 @@ def broken_rules(config: Config) -> list[Problem]:
         _labels,
         _bounds,
         _total,
+        _goals,
         _budget,
         _estimators,
         _candidates,
@@ -47,6 +53,16 @@ def _total(config: Config) -> Problems:
     for name, metric in config.metrics.items():
         if metric.total and metric.per:
             yield Problem(("metrics", name, "total"), "is for a metric without `per`.")
+
+
+def _goals(config: Config) -> Problems:
+    """No log can show that less is better, and the default would launch whatever adds to a loss."""
+    for name in config.deciding_metrics:
+        metric, pattern = config.metrics[name], f"(is_|has_|was_)?({LOSS})(_rate|_ms|_\\d+d)?"
+        is_loss = any(re.fullmatch(pattern, text, re.IGNORECASE) for text in (name, metric.column))
+        if is_loss and "goal" not in metric.model_fields_set:
+            message = "missing. Give `min` if less of it is better, as its name suggests, or `max`."
+            yield Problem(("metrics", name, "goal"), message)
 
 
 def _action(config: Config) -> Problems:

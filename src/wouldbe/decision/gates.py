@@ -10,6 +10,7 @@ from wouldbe.inference.reducer import Measurement
 from wouldbe.inference.uncertain import BEYOND_NOISE
 from wouldbe.inference.weights import MIN_ESS
 from wouldbe.kinds.base import PolicyAssessment
+from wouldbe.kinds.carry_over import VERDICT_TAIL, side_of
 from wouldbe.policies.support import MAX_UNSUPPORTED
 from wouldbe.result import Check, Reason
 from wouldbe.util.wording import count, number, percent
@@ -20,6 +21,7 @@ MAX_TOP_SHARE = 0.05
 ACCEPTED_AS = {
     "no_control": "arms",
     "repeated_outcome": "repeated_outcome",
+    "rests_on_features": "leak_action",
     "reward_orphans": "reward_orphans",
     "silent_arm": "silent_arm",
     "unripe_outcomes": "unripe_outcomes",
@@ -73,7 +75,7 @@ def doubts(
                 yield reason
 
     def weaknesses(name: str) -> list[Reason]:
-        shared = [*_too_little(estimates, name), *_unstable(estimates, name)]
+        shared = [*_too_little(estimates, name), *standing(_unstable(estimates, name))]
         codes = {reason.code for reason in shared}
         return shared + [each for each in standing(found[name].doubts) if each.code not in codes]
 
@@ -224,3 +226,21 @@ def _unstable(estimates: Estimates, policy: str) -> Iterator[Reason]:
                 "which sampling noise does not explain."
             )
             yield Reason(code="estimators_disagree", message=message)
+        elif not estimates.is_baseline(policy):
+            yield from _rests_on_features(estimates, policy)
+
+
+def _rests_on_features(estimates: Estimates, policy: str) -> Iterator[Reason]:
+    """Features that preceded the draw can move a gain only by chance."""
+    config, primary = estimates.config, estimates.config.primary
+    if not (quantities := estimates.estimands.unadjusted(policy)):
+        return
+    (plain, gap), shown = (estimates[q] for q in quantities), estimates.sides(policy, primary)[-1]
+    is_lost = side_of(plain, config.turning_gain(primary), config.decision.tail) != shown
+    if is_lost and shown * side_of(gap, 0, VERDICT_TAIL) < 0 and not estimates.by_draw(policy):
+        message = (
+            f"The gain is {number(plain.value - gap.value, signed=True)} after adjusting for the "
+            f"features, and {number(plain.value, signed=True)} before, which chance seldom "
+            "explains unless an action changed one."
+        )
+        yield Reason(code="rests_on_features", message=message)

@@ -23,6 +23,8 @@ REMEDIES = {
     "really earns nothing there, say so under `accept` in the config.",
     "total_or_mean": "Give that metric `total: true` or `per: 1`, and evaluate again.",
     "mean_of_events": "Give that metric a `per`, and evaluate again.",
+    "rests_on_features": "Remove any feature that was recorded after the decision, and evaluate "
+    "again. If all came before it, accept `leak_action` in the config.",
     "no_control": "Name the control as `baseline`, and evaluate again.",
     "reward_orphans": "Mend the ids that `rewards.id` names, and evaluate again. If those events "
     "belong to other traffic, leave them out of the feed or say so under `accept` in the config.",

@@ -17,6 +17,7 @@ UNSETTLED_BY_TRIALS = {
     "silent_arm",
     "mean_of_events",
     "no_control",
+    "rests_on_features",
     "unripe_outcomes",
 }
 

@@ -31,6 +31,9 @@ def reading_config(evidence: Evidence, shares: dict[str, float], held: Collectio
         "metrics": {name: {"guardrail"} for name in held},
     }
     kept = config.model_dump(mode="json", exclude_defaults=True, exclude=exclude)
+    for name, metric in config.metrics.items():
+        if "goal" in metric.model_fields_set:  # some names need it, even at the default
+            kept["metrics"][name]["goal"] = metric.goal
     columns = kept["columns"] | {"arm": "arm"}
     if planning.clusters and planning.clusters.are_assigned:
         columns["cluster"] = planning.clusters.name

@@ -20,6 +20,7 @@ from wouldbe.kinds.churn import MovedRows, moved_rows
 from wouldbe.kinds.pasts import UserPasts
 from wouldbe.kinds.periods import period_shift
 from wouldbe.result import Reason
+from wouldbe.util.arrays import Floats
 from wouldbe.util.wording import by_clock, count, number, percent
 
 RUN_ON = (
@@ -49,11 +50,20 @@ def with_dependence(estimates: Estimates, policy: str, kinds: PolicyAssessment) 
         found.notes += _few_groups(estimates, policy, metric, gain)
         days = estimates.groups.sums.get(gain, {}).get(DAYS)
         if days and len(days.groups) > 1 and days.squares.any():
-            timeline = Timeline(config, days, estimates[gain].value, estimates[gain].se)
+            whole = estimates[gain]
+            timeline = Timeline(config, days, whole.value, whole.se, _levelled(estimates, gain))
             found.doubts += _fading(estimates, policy, metric, timeline)
             if metric == config.primary and config.columns.time:
                 found.tables["gain_over_time"] = timeline.table()
     return found
+
+
+def _levelled(estimates: Estimates, gain: Quantity) -> Floats | None:
+    """The lift's influence on a day is the gain's, less the lift times the baseline's."""
+    if not (days := estimates.groups.of_lift(gain).get(DAYS)):
+        return None
+    value, lift = estimates[gain].value, estimates[estimates.groups.lifts[gain]].value
+    return value + value / lift * days.totals / days.shares if np.isfinite(lift) and lift else None
 
 
 def _fading(estimates: Estimates, policy: str, metric: str, timeline: Timeline) -> Iterator[Reason]:

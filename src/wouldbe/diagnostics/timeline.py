@@ -25,11 +25,20 @@ def _lengths(span: int) -> list[int]:
 
 
 class Timeline:
-    def __init__(self, config: Config, days: GroupSums, gain: float, se: float) -> None:
+    def __init__(
+        self,
+        config: Config,
+        days: GroupSums,
+        gain: float,
+        se: float,
+        levelled: Floats | None = None,
+    ) -> None:
+        """`levelled` are the days' gains, less what each owes to its day's level of the metric."""
         self.config, self.days, self.gain, self.se = config, days, gain, se
         # Clusters that span days add to the noise of any run of them.
         self.variances = days.variances * max(se**2 / days.squares.sum(), 1) / days.shares**2
         self.gains = gain + days.totals / days.shares
+        self.levelled = self.gains if levelled is None else levelled
         self.z = -float(ndtri(config.decision.tail))
 
     def change(self, metric: str) -> Iterator[Reason]:
@@ -52,9 +61,9 @@ class Timeline:
                 effect, se = self.mean(ours - theirs)
                 if by_weekday := abs(effect) > se:
                     now, before = now - ours, before - theirs
-            (fall, fall_se), (late, late_se) = self.mean(before - now), self.mean(now)
+            (early, _), (late, late_se) = self.mean(before), self.mean(now)
             level = STRICT_LEVEL if is_few and span < 3 * WEEK else LEVEL
-            if side * fall <= -ndtri(level) * fall_se * self.jitter(by_weekday):
+            if not self._falls(side * (before - now), level, by_weekday):
                 continue
             if side * (late - bar) >= self.z * late_se:
                 is_current = is_late  # a change that the gain survived is not found again
@@ -62,7 +71,7 @@ class Timeline:
             if is_few and side * (late - bar) > -late_se:
                 continue  # unripe outcomes shrink the last days' gain, so it must have turned
             message = (
-                f"The gain in '{metric}' was {number(late + fall, signed=True)}, and in the last "
+                f"The gain in '{metric}' was {number(early, signed=True)}, and in the last "
                 f"{count(length, 'day')} it is {number(late, signed=True)}"
                 f"{' after allowing for the weekday' if by_weekday else ''}, which sampling "
                 "noise does not explain. Judge it on recent days, with `window`."
@@ -84,8 +93,7 @@ class Timeline:
         # Novelty wears off fastest at first. Each day is held against its own weekday.
         age, precision, weekday = np.sqrt(day - day[0] + 0.5), 1 / self.variances, day % WEEK
         ages, days = (np.bincount(weekday, each)[weekday] for each in (precision * age, precision))
-        fall, fall_se = self.mean(precision * (ages / days - age))
-        if side * fall > -ndtri(DECAY_LEVEL) * fall_se * self.jitter() + 1e-9:
+        if self._falls(side * precision * (ages / days - age), DECAY_LEVEL):
             early, _ = self.mean(self.weights(~is_late))
             message = (
                 f"The gain in '{metric}' wears off: it was {number(early, signed=True)}, and in "
@@ -93,6 +101,12 @@ class Timeline:
                 f"{number(late, signed=True)}. Judge it on recent days, with `window`."
             )
             yield Reason(code="gain_faded", message=message)
+
+    def _falls(self, contrast: Floats, level: float, by_weekday: bool = False) -> bool:
+        """A gain that only shrinks along with the metric, as for late entrants, has not faded."""
+        fall, se = self.mean(contrast)
+        noise = -ndtri(level) * se * self.jitter(by_weekday)
+        return bool(min(fall, contrast @ self.levelled) > noise + 1e-9)
 
     def shown(self, bar: float) -> int:
         """1 or −1 if all days together show the mean to lie above or below the bar."""

@@ -41,7 +41,7 @@ def _turns(estimates: Estimates, policy: str, name: str, recount: Recount) -> bo
         return False  # the config has said which counts
     if recount.how == "tracked" and not (config.arms or config.policies[policy].always):
         return False  # outside a trial, a rule may well be built on where an action earns nothing
-    return estimates.sides(policy, metric, metric) != estimates.sides(policy, name, metric)
+    return estimates.sides(policy, metric) != estimates.sides(policy, name, metric)
 
 
 def _fades(estimates: Estimates, policy: str, name: str, recount: Recount) -> bool:

@@ -1,7 +1,8 @@
 """The quantities that a run estimates, written as arithmetic on the estimators' series."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, product
 from math import inf
 
@@ -127,6 +128,23 @@ class Estimands:
         headline = self.textbook(method.basis, policy, primary)
         return self.textbook(method.cross_check, policy, primary) - headline
 
+    def unadjusted(self, policy: str) -> tuple[Quantity, Quantity] | None:
+        """The gain by reweighting alone, and how far that lies above the model's."""
+        config, scope = self.config, self.scope(policy)
+        methods = {name: self.method(name) for name in (policy, config.baseline)}
+        checks = {name: each.cross_check for name, each in methods.items() if each.cross_check}
+        if len(checks) < 2 or not (config.shape.is_one_choice and config.columns.features):
+            return None
+
+        def gain(estimators: Mapping[str, str]) -> Quantity:
+            own, baseline = (
+                of_metric(config, config.primary, partial(self._series, how, name, scope=scope))
+                for name, how in estimators.items()
+            )
+            return own - baseline
+
+        return gain(checks), gain(checks) - gain({n: each.basis for n, each in methods.items()})
+
     def why_not(self, estimator: str, policy: str) -> str | None:
         spec, scorer = self.config.policies.get(policy), self.fitted.scorer
         is_stochastic = self.scored.usage.stochastic_rows.get(policy) or (spec and spec.epsilon)
@@ -193,7 +211,7 @@ class Estimands:
         if self.lacks_support(policy):
             yield from self.fallback(policy, metric)
         if metric == self.config.primary and (disagreement := self.disagreement(policy)):
-            yield disagreement
+            yield from (disagreement, *(self.unadjusted(policy) or ()))
 
     def _tuning(self, policy: str, outcome: str) -> Tuning:
         return self.fitted.tunings[policy, outcome].point

@@ -38,7 +38,7 @@ class Estimates:
         self._measured, sums = measure_and_tally(
             self.scored.parts, estimands.with_errors(), estimands.values_only(), tallies
         )
-        self.groups = GroupedGains(sums, self.config.independent)
+        self.groups = GroupedGains(sums, self._lifts(), self.config.independent)
         self.by_draw = cache(self._by_draw)
         self._value = cache(self._uncached_value)
 
@@ -71,9 +71,9 @@ class Estimates:
     def is_baseline(self, policy: str) -> bool:
         return policy == self.config.baseline or self.aggregates(policy).acts_as_baseline
 
-    def sides(self, policy: str, metric: str, bar_of: str) -> list[int]:
+    def sides(self, policy: str, metric: str, bar_of: str | None = None) -> list[int]:
         """1 or −1 if the gain is shown above or below a bar: at the strictest tail, and plain."""
-        decision, bar = self.config.decision, self.config.turning_gain(bar_of)
+        decision, bar = self.config.decision, self.config.turning_gain(bar_of or metric)
         tails = verdict_tail(decision.confidence, len(self.config.candidates)), decision.tail
         ends = map(self.gain(policy, metric).interval, tails)
         return [int(low > bar) - int(high < bar) for low, high in ends]
@@ -81,7 +81,7 @@ class Estimates:
     def at_stake(self, policy: str) -> list[str]:
         """The metrics on which its verdict can turn. No guardrail can save a policy that loses."""
         config, primary = self.config, self.config.primary
-        is_loss = set(self.sides(policy, primary, primary)) == {-config.metrics[primary].sign}
+        is_loss = set(self.sides(policy, primary)) == {-config.metrics[primary].sign}
         return [primary] if is_loss else config.deciding_metrics
 
     def logged(self, metric: str) -> Uncertain:
@@ -156,6 +156,18 @@ class Estimates:
             uncertain.point.se,
             *uncertain.interval(self.config.decision.tail),
         )
+
+    def _lifts(self) -> dict[Quantity, Quantity]:
+        """Each gain's relative one, if the metric is never negative and any gain would do."""
+        estimands, primary = self.estimands, self.config.primary
+        if self.config.turning_gain(primary) or self._possible(primary).low < 0:
+            return {}
+        return {
+            estimands.gain(name, primary, estimands.scope(name)).point: (
+                estimands.relative_gain(name, primary).point
+            )
+            for name in self.config.candidates
+        }
 
     def _by_draw(self, policy: str) -> Measurement | None:
         if not self.facts.cluster or self.config.shape.step_key or self.config.columns.weight:

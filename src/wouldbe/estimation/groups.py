@@ -19,6 +19,7 @@ from wouldbe.util.arrays import Floats, Ints, day_of
 
 DAYS = None  # stands for the days, where a column's name stands for its values
 LEVEL = 0.005  # a false alarm only widens an interval to Student's over the groups
+LIFT_LEVEL = 0.02  # above LEVEL, so that values of one level differ in both ways or in neither
 Groups = dict[str | None, GroupSums]
 Grouping = Callable[[ScoredChunk], Ints]
 
@@ -26,12 +27,19 @@ Grouping = Callable[[ScoredChunk], Ints]
 @dataclass(frozen=True)
 class GroupedGains:
     sums: dict[Quantity, Groups]
+    lifts: Mapping[Quantity, Quantity]  # for each gain of which only the sign counts
     rows_are_independent: bool = False
 
     def differing(self, gain: Quantity) -> Groups:
         """The groupings over which the gain differs beyond noise."""
         groups = {} if self.rows_are_independent else self.sums.get(gain, {})
-        return {name: sums for name, sums in groups.items() if sums.p_value < LEVEL}
+        # A gain that is one share of every value's level has one sign, whichever values come.
+        lifts = self.of_lift(gain).items()
+        alike = {name for name, sums in lifts if name is not DAYS and sums.p_value > LIFT_LEVEL}
+        return {n: sums for n, sums in groups.items() if sums.p_value < LEVEL and n not in alike}
+
+    def of_lift(self, gain: Quantity) -> Groups:
+        return self.sums.get(self.lifts[gain], {}) if gain in self.lifts else {}
 
     def cover(self, gain: Quantity, point: Measurement) -> Uncertain | None:
         """The gain with those groups as its units, and with what its clusters add across them."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from wouldbe.config.rules import LOSS
 from wouldbe.logs.database import identifier, literal
 from wouldbe.logs.parts import column_key
 from wouldbe.logs.tables import CHANCES
@@ -47,7 +48,7 @@ GAINS = (
 )
 # Only where no plainer name gains anything, since such a window may also lie in the past.
 WINDOWED_GAINS = (rf"({'|'.join(GAINS)})_\d+_?(h|d|days?|w)",)
-LOSSES = ("cost|loss|churn(ed)?|cancell?ed|unsubscribed|refund(ed|s)?",)
+LOSSES = (LOSS,)
 COST = f"((action|contact|{OFFER})_)?costs?(_(usd|eur|gbp))?"
 ELIGIBLE = "can|may|ok|elig|eligible|eligibility|allow|allowed|avail|available|permitted"
 LATER = "after|post|next|future|result|label|orders?|bought|accepted|duration|dwell|done|terminal"

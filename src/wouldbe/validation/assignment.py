@@ -5,20 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betainc, ndtr
+from scipy.special import betainc, logit, ndtr
 
 from wouldbe.inference.groups import WEEK
 from wouldbe.logs import Log
 from wouldbe.logs.arms import LatePart
+from wouldbe.logs.clocks import days_by, possible_clock
 from wouldbe.logs.database import literal
 from wouldbe.util.arrays import Bools, Floats, Ints
 from wouldbe.util.merging import merge
-from wouldbe.util.wording import count, listing, percent
+from wouldbe.util.wording import by_clock, count, listing, percent
 from wouldbe.validation.mediators import changing_features
 from wouldbe.validation.propensities.audit import days_of
 from wouldbe.validation.suite import Finding
 
 SIZES_LEVEL = 0.01  # a false alarm costs only width
+RAMP = np.log(1.5)  # in an arm's log odds
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Assignment:
     decisions: Floats  # the same, weighted
     changing: list[str]  # the features that change within a cluster
     has_totals: bool  # false if rows were sampled within clusters, which loses some whole
+    clock: str | None  # an unmapped column that gives the days
 
     @classmethod
     def of(cls, log: Log, unit: str) -> "Assignment":
@@ -42,8 +45,10 @@ class Assignment:
             cells = np.bincount(group * arms + arm, weights, (group.max() + 1) * arms)
             return cells.reshape(-1, arms).astype(float)
 
+        clock = possible_clock(log.mapping)
+        clocked = days_by(log.mapping, clock) if clock else None
         for chunk in log.chunks():
-            days, day = days_of(chunk)
+            days, day = days_of(chunk.day if clocked is None else clocked[chunk.row_index])
             sums = np.stack([table(day, chunk.action, chunk.counts**k) for k in (1, 2)], axis=1)
             daily = merge(daily, dict(zip(days, sums, strict=True)))
             if chunk.cluster is not None:
@@ -52,7 +57,7 @@ class Assignment:
                 changing |= changing_features(chunk)
                 has_totals &= not np.diff(chunk.counts)[np.diff(chunk.cluster) == 0].any()
         by_cluster = np.vstack(rows), np.vstack(decisions)
-        return cls(log, unit, daily, *by_cluster, sorted(changing), has_totals)
+        return cls(log, unit, daily, *by_cluster, sorted(changing), has_totals, clock)
 
     @property
     def planned(self) -> Floats:
@@ -90,6 +95,8 @@ class Assignment:
 
     def late_parts(self) -> Iterator[LatePart]:
         """The log's last half and quarter, and the later half of each cluster's rows."""
+        if "time" not in self.log.mapping:
+            return
         config, end = self.log.config, max(self.daily) + 1
         rows = {day: decisions.sum() for day, (decisions, _) in self.daily.items()}
         span = end - min(rows)
@@ -105,7 +112,7 @@ class Assignment:
         sizes = self.rows.sum(axis=1)
         share = np.sum(sizes // 2) / sizes.sum()
         # An arm that changes how many rows there are also changes which ones are later.
-        if share and "time" in self.log.mapping and not self.sizes_differ:
+        if share and not self.sizes_differ:
             yield LatePart("later", config.deciding_metrics, "2 * place > size + 1", float(share))
 
     def ratio_finding(self) -> Finding:
@@ -114,6 +121,8 @@ class Assignment:
         p_value = 2 * self._ratio_p_value(counts)
         # A cluster's arm was drawn once, on a day that the log need not show.
         for day, (of_day, _) in () if self.is_by_cluster else sorted(self.daily.items()):
+            if self.clock and not self._is_another_setting(of_day):
+                continue
             if (of_one_day := 2 * len(self.daily) * self._ratio_p_value(of_day)) < p_value:
                 counts, when, p_value = of_day, f"On {np.datetime64(day, 'D')}, of", of_one_day
         shares = listing(
@@ -128,6 +137,7 @@ class Assignment:
             "hold like with like. If the shares were changed on purpose, keep the days of one "
             "setting; if one draw served several rows, name what they share as `columns.cluster`."
         )
+        fault = by_clock(self.clock, fault) if self.clock and when != "Of" else fault
         fine = f"No sample ratio mismatch: the arms have their planned shares, by {unit}."
         return Finding("sample_ratio_mismatch", {"shares_p_value": min(p_value, 1)}, fault, fine)
 
@@ -163,6 +173,10 @@ class Assignment:
         gaps = self.decisions - share * self.decisions.sum(axis=1, keepdims=True)
         clustered = np.sum(gaps**2) / max(decisions @ (1 - share), 1)
         return float(max(squares.sum() / decisions.sum(), clustered))
+
+    def _is_another_setting(self, counts: Floats) -> bool:
+        """An arm can shift the day of a last visit a little, and a ramp shifts the shares a lot."""
+        return bool(np.abs(logit(counts / counts.sum()) - logit(self.planned)).max() > RAMP)
 
     def _ratio_p_value(self, counts: Floats) -> float:
         """Exact binomial tails for each arm, since a hold-out may be due only a few units."""

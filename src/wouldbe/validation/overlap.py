@@ -93,7 +93,7 @@ def _is_uniform(chunk: Chunk, actions: int) -> bool:
 
 def _daily_counts(chunk: Chunk, actions: int) -> dict[int, Floats]:
     """The draws of each action or, given the logger's table, those that were due."""
-    days, index = days_of(chunk)
+    days, index = days_of(chunk.day)
     if chunk.logging is not None:
         due = np.array([np.bincount(index, each) for each in chunk.logging.T], float)
         return dict(zip(days, due.T, strict=True))

@@ -48,7 +48,8 @@ def with_found_clusters(log: Log) -> tuple[Log, list[Finding]]:
     if keys.empty and not (log.cluster and "time" in log.mapping):
         return log, []
     units = Units.of(log, thinning)
-    candidates = {each.column.column: each for each in _candidates(units, keys)}
+    every = list(_candidates(units, keys))
+    candidates = {c.column.column: c for c in every if not _is_set_by_the_action(units, c, every)}
     unmapped = [] if log.cluster else [name for name in keys if name not in names.strata]
     tried = [each for name, each in candidates.items() if name in unmapped]
     found = in_threads(
@@ -126,6 +127,20 @@ def _candidates(units: Units, keys: pd.DataFrame) -> Iterator[Candidate]:
         if not (is_told or units.is_blank_for_an_action(value)):
             value, placeholders = _without_placeholders(units, value, key == 0)
             yield Candidate(FoundCluster(name, placeholders), value)
+
+
+def _is_set_by_the_action(units: Units, own: Candidate, others: list[Candidate]) -> bool:
+    """Whether its few values follow from the action and a stratum, as a plan's price does.
+
+    So do the cities of matched pairs, but those do not split each pair's rows as a coin would.
+    """
+    values, actions = own.value.max() + 1, units.action.max() + 1
+    if values >= MANY or not _holds(units.action, own.value):
+        return False
+    return any(
+        _holds(own.value, stratum * actions + units.action) and units.is_split_by_chance(stratum)
+        for stratum in (each.value for each in others if each.value.max() + 1 < values)
+    )
 
 
 def _user(units: Units, cluster: Ints, candidates: Collection[Candidate]) -> Candidate | None:

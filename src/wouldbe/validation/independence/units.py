@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import chdtrc, ndtr
 
 from wouldbe.inference.groups import GroupSums, Membership
 from wouldbe.inference.visits import Visits, of_others
@@ -96,6 +96,15 @@ class Units:
             if np.sum(is_own != is_marked) < 0.1 * counts[action]:
                 return self.imbalance(action) > FITS
         return False
+
+    def is_split_by_chance(self, stratum: Ints) -> bool:
+        """Whether each stratum has as much of the commonest action as fresh draws would give."""
+        is_own = self.action == np.bincount(self.action).argmax()
+        cell = pd.factorize(self.cluster * (stratum.max() + 1) + stratum)[0]
+        gaps, of_cell = np.bincount(cell, is_own / self.kept - 1), np.empty(cell.max() + 1, np.intp)
+        of_cell[cell] = stratum
+        squares = np.bincount(of_cell, gaps) ** 2 / np.bincount(of_cell, gaps**2).clip(1e-300)
+        return bool(FITS < chdtrc(len(squares), squares.sum()) < 1 - FITS)  # quotas fit too well
 
     def imbalance(self, action: int) -> float:
         """The p-value of the action's share, if each cluster was a draw of its own."""

@@ -37,9 +37,8 @@ def why_no_audit(config: Config) -> str | None:
     return None
 
 
-def days_of(chunk: Chunk) -> tuple[list[int], Ints]:
-    """The chunk's days, and each row's index among them."""
-    day = chunk.day
+def days_of(day: Ints) -> tuple[list[int], Ints]:
+    """The days that occur, and each row's index among them."""
     first = day.min()
     is_present = np.bincount(day - first) > 0
     return (first + np.flatnonzero(is_present)).tolist(), (is_present.cumsum() - 1)[day - first]
@@ -101,7 +100,7 @@ class Audit:
 
     def count(self, chunk: Chunk) -> DrawCounts:
         draws = self.draws(chunk)
-        (days, index), by_test = days_of(draws.rows), {}
+        (days, index), by_test = days_of(draws.rows.day), {}
         for test in self.tests:
             read, group = (draws, index) if test.share >= 1 else self._thin(draws, index, test)
             keys = days if test.is_daily else [WHOLE_LOG]

@@ -128,7 +128,10 @@ def _distribution(mapping: Mapping, column: str, check: str, name: str) -> Rule:
 
 def _outcomes(mapping: Mapping) -> Iterator[Rule]:
     for name, column in mapping.outcomes.items():
-        remedy = f"{MEND} If a gap means zero, say so: coalesce(column, 0)."
+        remedy = (
+            f"{MEND} If a gap means zero, say so: coalesce(column, 0). If it means that there is "
+            "nothing to measure, also give the metric `per: column is not null`."
+        )
         if mapping.origins[column].value.type == "INTERVAL":
             remedy = "It holds durations. For their seconds, write epoch(column)."
         yield from _on(mapping, column, "outcomes", _number(), "is not a finite number", remedy)

@@ -8,6 +8,7 @@ import json
 import re
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -39,6 +40,7 @@ def plain_log(rows):
         "cost": rng.normal(size=rows),
         "orders": rng.poisson(2, rows),
         "t_logged": 0.1 + 0.6 * (log.model_choice == log.action),
+        **{f"spare{k}": rng.integers(3 * 2**k, size=rows).astype(str) for k in range(20)},
         **words,
         **target,
     }
@@ -106,6 +108,16 @@ def cases(rows, model):
     columns = {"action": "visitor % 2", "propensity": None, "cluster": "visitor"}
     trial = {"arms": "equal", "policies": arms, "baseline": "old"}
     yield "An A/B test by user", varied("visitor", columns=columns, **trial)
+    keys, timed_users = ("visitor", "decision", "at", "cost"), {"id": "decision", "time": "at"}
+    guarded = plain["metrics"] | {"cost": {"column": "cost", "goal": "min", "guardrail": 0.5}}
+    usual = partial(varied, *keys, columns=timed_users | {"cluster": "visitor"}, metrics=guarded)
+    yield "Users, ids, times and a guardrail", usual()
+    yield "The same, with 20 spare columns", usual(*(f"spare{k}" for k in range(20)))
+    totals = guarded | {"reward": {"column": "reward", "total": True}}
+    yield (
+        "An A/B test in totals, with times and a guardrail",
+        usual(columns=timed_users | columns, metrics=totals, **trial),
+    )
     for name, world in {
         "Episodes of 10 steps, one policy": lambda: chain(0),
         "The same, `markov`": lambda: replace(chain, markov=True)(0),

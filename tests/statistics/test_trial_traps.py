@@ -165,7 +165,7 @@ def test_a_day_whose_decisions_are_soon_followed_is_no_hole_but_lost_days_are(tm
     case = second_draw(0, tmp_path, lift=0.02, users=20_000)
     assert blocking(case) == []
     orders = pd.read_parquet(tmp_path / "o.parquet")
-    orders[~orders["at"].between("2026-03-08", "2026-03-16")].to_parquet(tmp_path / "o.parquet")
+    orders[~orders["at"].between("2026-05-10", "2026-05-18")].to_parquet(tmp_path / "o.parquet")
     assert "reward_feed" in blocking(case)
 
 

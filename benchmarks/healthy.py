@@ -16,7 +16,8 @@ from worlds.traps import switchbacks
 
 import wouldbe
 
-FROM_TESTS = {"carry_over", "gain_faded", "jump", "not_markov"}  # doubts that no check raises
+# The doubts that no check raises.
+FROM_TESTS = {"carry_over", "gain_faded", "jump", "not_markov", "rests_on_features"}
 
 
 def with_bystanders(world, seed, mapped=(("time", "at"),)):

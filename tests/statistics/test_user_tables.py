@@ -20,6 +20,8 @@ def judge(case, **settings):
         ("late entrants, a steady lift", "gain_shown"),
         ("late entrants, a lift that turns", "gain_faded"),
         ("one lift on three devices", "gain_shown"),
+        ("late entrants, a guardrail that holds", "gain_shown"),
+        ("late entrants, a guardrail that will break", "unripe_outcomes"),
         ("a price for each plan and arm", "gain_shown"),
         ("three pairs of cities", "few_clusters"),
         ("a ramp, time unmapped", "sample_ratio_mismatch"),
@@ -38,6 +40,24 @@ def test_a_steady_lift_need_not_clear_a_minimum_gain_at_every_level():
     assert "few_clusters" in codes(judge(devices(0, None, 0.35), decision={"min_gain": 0.02}))
 
 
+def test_a_gain_on_one_device_asks_what_the_column_is_and_for_no_trial():
+    case = devices(0, None, [0, 0, 0.35])
+    advice = wouldbe.evaluate(case.log, case.config).recommendation
+    assert advice.advice == "Do not launch 'candidate' yet"
+    assert "list it as a feature or segment" in advice.message
+    assert judge(case, segments=["device"]).verdict == "launch"
+
+
+def test_a_guardrail_without_an_event_asks_for_bounds_and_no_trial():
+    case = devices(0, None, 0.35)
+    case.log["g"] = 0
+    case.config["metrics"]["g"] = {"column": "g", "goal": "min", "guardrail": 0.005}
+    policy = judge(case)
+    assert (codes(policy)[:2], policy.pilot_plan) == (["guardrail_unclear", "no_bounds"], None)
+    case.config["metrics"]["g"]["bounds"] = [0, 1]
+    assert judge(case).verdict == "launch"
+
+
 def test_placeholders_are_left_out_of_the_recount():
     case = deliveries(0, None, slower=0.5, blank=-1)
     real = case.log[case.log.reward > 0].groupby("action").reward.mean()
@@ -45,10 +65,13 @@ def test_placeholders_are_left_out_of_the_recount():
     assert recount == pytest.approx(real["new"] - real["old"], abs=0.02)
 
 
-def test_a_cost_that_most_rows_lack_has_no_placeholder():
-    case = deliveries(0, None, slower=0.5)
-    case.log["reward"] *= np.random.default_rng(0).random(len(case.log)) < 0.2
-    assert list(judge(case).metrics) == ["reward"]
+def test_the_zeros_of_a_rare_cost_a_count_or_a_queue_are_real():
+    case, rng = deliveries(0, None, slower=0.5), np.random.default_rng(0)
+    rows = len(case.log)
+    rare = case.log.reward * (rng.random(rows) < 0.2)
+    for values in (rare, rng.poisson(2, rows), (rng.exponential(5, rows) - 1).clip(0)):
+        case.log["reward"] = values
+        assert list(judge(case).metrics) == ["reward"]
 
 
 def test_a_gain_that_rests_on_a_moved_feature_waits_for_the_users_word():

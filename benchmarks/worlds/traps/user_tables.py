@@ -18,21 +18,30 @@ def _case(is_new, reward, gain, day=None, features=(), **columns):
     return Case(log, config, gain, gain > 0)
 
 
-def entrants(seed, _, lift, late_lift=None):
-    """Orders from first exposure to the test's end, so late entrants have few."""
+def entrants(seed, _, lift, late_lift=None, tickets=None):
+    """Orders from first exposure to the test's end, so late entrants have few.
+
+    `tickets` is the change in a guardrail for those who had all 28 days.
+    """
     rng = np.random.default_rng(seed)
     is_new, day = rng.random(USERS) < 0.5, 28 * rng.beta(1, 2, USERS)
     lasting = lift if late_lift is None else late_lift
     orders = rng.poisson(0.03 * (28 - day) * (1 + is_new * np.where(day < 12, lift, lasting)))
-    return _case(is_new, orders, lasting, day)
+    if tickets is None:
+        return _case(is_new, orders, lasting, day)
+    opened = rng.poisson((0.1 + tickets * is_new) * (1 - day / 28))
+    case = _case(is_new, orders, lasting if tickets < 0.03 else -1, day, tickets=opened)
+    case.config["metrics"]["tickets"] = {"column": "tickets", "goal": "min", "guardrail": 0.03}
+    return case
 
 
 def devices(seed, _, lift):
     """Three devices, which the config does not name, convert at different rates."""
     rng = np.random.default_rng(seed)
     is_new, device = rng.random(USERS) < 0.5, rng.integers(3, size=USERS)
-    converts = rng.binomial(1, np.take([0.03, 0.12, 0.3], device) * (1 + lift * is_new))
-    return _case(is_new, converts, lift, device=device)
+    rates, lifts = np.array([0.03, 0.12, 0.3]), np.broadcast_to(lift, 3)[device]
+    converts = rng.binomial(1, rates[device] * (1 + lifts * is_new))
+    return _case(is_new, converts, np.mean(rates * lift), device=device)
 
 
 def plans(seed, _, is_paired=False):
@@ -67,8 +76,8 @@ def deliveries(seed, _, slower, blank=0):
     """A cancelled order has no delivery time, and the arm has more of them."""
     rng = np.random.default_rng(seed)
     is_new = rng.random(USERS) < 0.5
-    is_cancelled = rng.random(USERS) < 0.03 + 0.05 * is_new
-    minutes = np.where(is_cancelled, blank, rng.normal(30 + slower * is_new, 6))
+    is_cancelled = rng.random(USERS) < 0.03 + 0.07 * is_new
+    minutes = np.where(is_cancelled, blank, rng.gamma(6, 5, USERS) + slower * is_new)
     case = _case(is_new, minutes, -slower)
     case.config["metrics"]["reward"]["goal"] = "min"
     return case
@@ -87,14 +96,16 @@ WORLDS = {
     "late entrants, a steady lift": partial(entrants, lift=0.25),
     "late entrants, a lift that turns": partial(entrants, lift=0.3, late_lift=-0.15),
     "one lift on three devices": partial(devices, lift=0.35),
+    "late entrants, a guardrail that holds": partial(entrants, lift=0.25, tickets=0),
+    "late entrants, a guardrail that will break": partial(entrants, lift=0.25, tickets=0.035),
     "no lift on three devices": partial(devices, lift=0),
     "a price for each plan and arm": plans,
     "three pairs of cities": partial(plans, is_paired=True),
     "a ramp, time unmapped": ramp,
     "users who are last seen later": last_seen,
-    "slower deliveries, more cancelled": partial(deliveries, slower=0.5),
-    "slower deliveries, cancelled as -1": partial(deliveries, slower=0.5, blank=-1),
-    "faster deliveries, more cancelled": partial(deliveries, slower=-0.5),
+    "slower deliveries, more cancelled": partial(deliveries, slower=1),
+    "slower deliveries, cancelled as -1": partial(deliveries, slower=1, blank=-1),
+    "faster deliveries, more cancelled": partial(deliveries, slower=-1),
     "a feature that the arm lowers a little": partial(dwell, moved=-0.05),
     "a feature that the arm leaves alone": partial(dwell, moved=0),
 }

@@ -20,9 +20,12 @@ COMPANIONS = {
 }
 PATTERNS = ("logging_probs", "predictions", "truth", "eligible")
 PROPENSITIES = ("propensity", "logging_probs", "density", "marginal_propensity")
-LOSS = (
-    "costs?|loss(es)?|churn(ed)?|cancell?(ed|ations?)|unsubscribe[ds]?|refund(ed|s)?|complaints?"
-    "|errors?|latency"
+LOSS = "cost|loss|churn(ed)?|cancell?ed|unsubscribed|refund(ed|s)?"
+# These could as well be features, so `init` does not take them for outcomes.
+HARM = (
+    "bounced?|cancell?(ation)?|charge_?(back|off)|complaint|cp[ac]|crash|default(ed)?|delay"
+    "|delinquen(t|cy)|error|failure|fraud|late|latency|opt_?out|return_rate|timeout|unsubscribe"
+    "|wait|(delivery|handling|load|response)_(time|minutes|seconds)"
 )
 
 Problems = Iterator[Problem]
@@ -57,8 +60,9 @@ def _total(config: Config) -> Problems:
 
 def _goals(config: Config) -> Problems:
     """No log can show that less is better, and the default would launch whatever adds to a loss."""
+    pattern = rf"(is_|has_|was_)?({LOSS}|{HARM})(e?s)?(_rate|_time|_minutes|_ms|_\d+d)?"
     for name in config.deciding_metrics:
-        metric, pattern = config.metrics[name], f"(is_|has_|was_)?({LOSS})(_rate|_ms|_\\d+d)?"
+        metric = config.metrics[name]
         is_loss = any(re.fullmatch(pattern, text, re.IGNORECASE) for text in (name, metric.column))
         if is_loss and "goal" not in metric.model_fields_set:
             message = "missing. Give `min` if less of it is better, as its name suggests, or `max`."

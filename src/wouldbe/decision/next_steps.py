@@ -25,6 +25,7 @@ REMEDIES = {
     "mean_of_events": "Give that metric a `per`, and evaluate again.",
     "rests_on_features": "Remove any feature that was recorded after the decision, and evaluate "
     "again. If all came before it, accept `leak_action` in the config.",
+    "no_bounds": "Give that guardrail its `bounds`, and evaluate again.",
     "no_control": "Name the control as `baseline`, and evaluate again.",
     "reward_orphans": "Mend the ids that `rewards.id` names, and evaluate again. If those events "
     "belong to other traffic, leave them out of the feed or say so under `accept` in the config.",

@@ -6,6 +6,7 @@ import numpy as np
 
 from wouldbe.config.recounts import recounts_in
 from wouldbe.decision.evidence import Evidence
+from wouldbe.decision.next_steps import MORE_GROUPS
 from wouldbe.inference.selection import optimism
 from wouldbe.result import Estimate, PolicyResult, Recommendation
 from wouldbe.util.wording import baseline_in_words, listing, number, rough, with_range
@@ -16,6 +17,7 @@ UNSETTLED_BY_TRIALS = {
     "repeated_outcome",
     "silent_arm",
     "mean_of_events",
+    "no_bounds",
     "no_control",
     "rests_on_features",
     "unripe_outcomes",
@@ -64,6 +66,9 @@ def recommend(evidence: Evidence, policies: dict[str, PolicyResult]) -> Recommen
     if not launches:
         advice = f"Test '{chosen}' before launching it"
         remarks = [f"The logs cannot tell if it is better, so keep {baseline} for now."]
+    if policies[chosen].next_step == MORE_GROUPS:  # a trial on the same ones would not settle it
+        advice = f"Do not launch '{chosen}' yet"
+        remarks = [r.message for r in policies[chosen].reasons if r.code == "few_clusters"][:1]
     if live := policies[chosen].live:
         since = f", and has been since {live.since[:10]}" if live.since else " already"
         advice = f"Keep '{chosen}': it is live{since}"

@@ -99,6 +99,9 @@ class Rule:
         for name in (name for name, state in self.guardrails.items() if state == "unclear"):
             message = f"The logs cannot show that '{name}' holds its guardrail."
             yield Reason(code="guardrail_unclear", message=message)
+            why = self.policy.gains[name].no_interval
+            if why and self.evidence.result.metrics[name].logged.se == 0:
+                yield Reason(code="no_bounds", message=why)
         remedy = "Give its probability of every action, with `probs`."
         for action in self._over_capacity(-self.slack):
             message = f"The logs cannot show that it keeps '{action}' within capacity. {remedy}"

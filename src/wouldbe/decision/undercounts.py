@@ -11,11 +11,15 @@ from wouldbe.config import LOGGER
 from wouldbe.config.schema import denominator
 from wouldbe.diagnostics.weights import spend
 from wouldbe.estimation.estimates import Estimates
+from wouldbe.estimation.groups import days_of, sums_by
 from wouldbe.inference.multiplicity import verdict_tail
+from wouldbe.kinds.scored import EVERYWHERE
 from wouldbe.result import Check, Reason
+from wouldbe.util.arrays import ratio
 from wouldbe.util.wording import percent
 
 MANY_TIMES = 1e6  # nothing bounds how much has yet to come
+OLDEST = 0.25  # of the rows
 
 
 def undercounts(estimates: Estimates, checks: list[Check], policy: str) -> Iterator[Reason]:
@@ -23,9 +27,21 @@ def undercounts(estimates: Estimates, checks: list[Check], policy: str) -> Itera
         return
     yield from _orphans(estimates, policy)
     for check in (c for c in checks if c.name == "unripe_outcomes" and c.status == "warn"):
-        seen, primary = _outcome(estimates, policy, {}), estimates.config.primary
-        if seen != _outcome(estimates, policy, {primary: MANY_TIMES}) or not seen:
+        seen = _outcome(estimates, policy, {})
+        ripened = {name: _ripening(estimates, name) for name in estimates.config.deciding_metrics}
+        if seen != _outcome(estimates, policy, ripened) or not seen:
             yield Reason(code=check.name, message=check.message)
+
+
+def _ripening(estimates: Estimates, metric: str) -> float:
+    """How many times a metric may yet grow. A guardrail is taken to its oldest rows' level."""
+    config, logged = estimates.config, estimates.estimands.logged(metric)
+    if metric == config.primary or not config.columns.time:
+        return MANY_TIMES
+    days = sums_by(estimates.scored.parts, [logged], EVERYWHERE, days_of)[logged]
+    is_old = days.shares.cumsum() - days.shares < OLDEST
+    lead = days.totals[is_old].sum() / days.shares[is_old].sum()
+    return 1 + max(float(ratio(lead, estimates[logged].value, 0.0)), 0)
 
 
 def _orphans(estimates: Estimates, policy: str) -> Iterator[Reason]:

@@ -40,7 +40,7 @@ class Visits:
         """Any row of the same time may have come first, or been shown alongside, so it counts."""
         running = np.append(0, values[self.order].cumsum())
         sums = running[self.stop] - running[self.start] - values
-        return np.where(self.stop - self.start > 1, sums, 0)  # exactly, on a first row
+        return np.asarray(sums * (self.stop - self.start > 1))  # exactly 0 on a first row
 
     def last(self, values: Floats) -> Floats:
         """The value of the user's row before, or 0."""

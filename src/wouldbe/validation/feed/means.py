@@ -7,7 +7,7 @@ from wouldbe.logs.database import literal
 from wouldbe.logs.recounts import Way
 
 SAMPLE_ROWS = 10_000
-LOW = 0.01  # the quantile at which the real outcomes begin
+LOW, FAR = 0.01, 0.1  # real outcomes begin at this quantile, and above this share of their median
 
 
 def with_means_of_events(log: Log) -> Log:
@@ -34,4 +34,5 @@ def _placeholder(log: Log, name: str) -> float | None:
     if least > 0 or len(real) <= len(values) / 2:  # a cost that most rows lack is rightly zero
         return None
     low, median = np.quantile(real, [LOW, 0.5])
-    return least if 0 < (median - low) / 2 < low else None
+    step = np.diff(np.unique(real)).min(initial=np.inf)  # a count's zero is but one step down
+    return least if low > max(FAR * median, least + 2 * step, 0) else None

@@ -112,8 +112,8 @@ def _series(log: Log, metric: str, outcome: str, clock: str | None = None) -> It
 
     if_even = None
     if config.turning_gain(metric) or config.metrics[metric].cost:
-        # The gates see whether a larger primary metric could turn the verdict.
-        if_even = EVEN_FALL if metric == config.primary and not config.metrics[metric].per else FALL
+        # The gates see whether more of the metric could turn the verdict.
+        if_even = FALL if config.metrics[metric].per else EVEN_FALL
     hours, cells = DAY, levels(mapping.outcomes[outcome], DAY)
     if cells["age"].max() + 1 < MIN_DAYS:
         hours, cells = SHORT_PERIOD, levels(mapping.outcomes[outcome], SHORT_PERIOD)
@@ -122,7 +122,8 @@ def _series(log: Log, metric: str, outcome: str, clock: str | None = None) -> It
     # Where most rows earn until something happens, as with retention, the zeros have yet to come.
     if 0 < cells["zeros"].sum() < cells["weight"].sum() / 2:
         zeros = cells.assign(total=cells["zeros"], squares=cells["zeros_squares"])
-        yield Series(f"the zeros of {outcome!r}", zeros, hours, if_even)
+        kind = if_even if metric == config.primary else FALL  # a level says nothing of its zeros
+        yield Series(f"the zeros of {outcome!r}", zeros, hours, kind)
     within = "" if config.outcomes[outcome] == outcome else f" (in the metric {outcome!r})"
     parts = [
         Series(f"the {word} events of {name!r}{within}", cells, hours, FALL)

@@ -41,8 +41,9 @@ def with_dependence(estimates: Estimates, policy: str, kinds: PolicyAssessment) 
     if estimates.is_baseline(policy) or estimates.gain(policy, config.primary).no_point:
         return kinds
     found = replace(kinds, doubts=[*kinds.doubts], notes=[*kinds.notes], tables={**kinds.tables})
-    assess_totals(estimates, policy, found)
-    for metric in estimates.at_stake(policy):
+    at_stake = estimates.at_stake(policy)
+    assess_totals(estimates, policy, at_stake, found)
+    for metric in at_stake:
         gain = estimates.estimands.gain(policy, metric, estimates.estimands.scope(policy)).point
         if not np.isfinite(estimates[gain].se):
             continue

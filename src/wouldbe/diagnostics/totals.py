@@ -13,7 +13,9 @@ from wouldbe.result import Reason
 from wouldbe.util.wording import number
 
 
-def assess_totals(estimates: Estimates, policy: str, found: PolicyAssessment) -> None:
+def assess_totals(
+    estimates: Estimates, policy: str, at_stake: list[str], found: PolicyAssessment
+) -> None:
     """Revenue adds up and a rating does not, and only the config can say which a metric is."""
     config, written = estimates.config, estimates.facts.written
     for name, recount in recounts_in(config).items():
@@ -25,7 +27,7 @@ def assess_totals(estimates: Estimates, policy: str, found: PolicyAssessment) ->
             )
             found.notes.append(Reason(code="by_totals", message=message))
         is_said = code == FADED and any(each.code == code for each in found.doubts)
-        if is_said or metric not in estimates.at_stake(policy):
+        if is_said or metric not in at_stake:
             continue
         if (_fades if code == FADED else _turns)(estimates, policy, name, recount):
             own, other = (_gain(estimates, policy, each) for each in (metric, name))

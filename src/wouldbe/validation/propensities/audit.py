@@ -10,7 +10,7 @@ import numpy as np
 from wouldbe.config import Config
 from wouldbe.logs import Log
 from wouldbe.logs.chunk import Chunk
-from wouldbe.util.arrays import Ints
+from wouldbe.util.arrays import Ints, factorized
 from wouldbe.util.merging import merge
 from wouldbe.util.wording import count, listing, number, percent
 from wouldbe.validation.propensities.causes import favourite_findings, likely_cause
@@ -40,8 +40,8 @@ def why_no_audit(config: Config) -> str | None:
 def days_of(day: Ints) -> tuple[list[int], Ints]:
     """The days that occur, and each row's index among them."""
     first = day.min()
-    is_present = np.bincount(day - first) > 0
-    return (first + np.flatnonzero(is_present)).tolist(), (is_present.cumsum() - 1)[day - first]
+    index, days = factorized(day - first)
+    return (first + days).tolist(), index
 
 
 @dataclass(frozen=True)
